@@ -1,0 +1,95 @@
+//! The algorithms that SplitBFT uses, taken from their libraries.
+//!
+//! Native code calls them directly. A module reaches the same code through
+//! wasi-crypto, by `splitbft-guest`, which offers this same interface.
+
+use aes_gcm::Aes256Gcm;
+use aes_gcm::aead::{AeadInOut, KeyInit};
+use ed25519_dalek::Signer;
+use hmac::Mac;
+use sha2::{Digest, Sha256};
+
+/// The bytes that [`encrypt`] appends.
+pub const TAG_BYTES: usize = 16;
+
+/// SHA-256 of the concatenated `parts`.
+pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
+    let mut hash = Sha256::new();
+    parts.iter().for_each(|part| hash.update(part));
+    hash.finalize().into()
+}
+
+/// HMAC-SHA-256 of the concatenated `parts`.
+pub fn hmac(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
+    let mut mac = hmac::Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any size");
+    parts.iter().for_each(|part| mac.update(part));
+    mac.finalize().into_bytes().into()
+}
+
+/// AES-256-GCM with no associated data, in place. Appends the tag.
+pub fn encrypt(key: &[u8; 32], nonce: &[u8; 12], buffer: &mut Vec<u8>) {
+    Aes256Gcm::new(key.into())
+        .encrypt_in_place(nonce.into(), &[], buffer)
+        .expect("no message here nears GCM's limit of 64 GiB");
+}
+
+/// Undoes [`encrypt`], or returns `None` if the tag is wrong.
+pub fn decrypt(key: &[u8; 32], nonce: &[u8; 12], ciphertext: &[u8]) -> Option<Vec<u8>> {
+    let mut buffer = ciphertext.to_vec();
+    Aes256Gcm::new(key.into()).decrypt_in_place(nonce.into(), &[], &mut buffer).ok()?;
+    Some(buffer)
+}
+
+/// An Ed25519 private key.
+pub struct SigningKey(ed25519_dalek::SigningKey);
+
+impl SigningKey {
+    pub fn from_seed(seed: &[u8; 32]) -> Self {
+        Self(ed25519_dalek::SigningKey::from_bytes(seed))
+    }
+
+    pub fn public(&self) -> [u8; 32] {
+        self.0.verifying_key().to_bytes()
+    }
+
+    pub fn sign(&self, message: &[u8]) -> [u8; 64] {
+        self.0.sign(message).to_bytes()
+    }
+}
+
+/// An Ed25519 public key. This type is the one acceptance rule (R3).
+pub struct VerifyingKey(ed25519_dalek::VerifyingKey);
+
+impl VerifyingKey {
+    /// Refuses points off the curve, points of small order and non-canonical encodings.
+    pub fn import(bytes: &[u8; 32]) -> Option<Self> {
+        let key = ed25519_dalek::VerifyingKey::from_bytes(bytes).ok()?;
+        let canonical = key.to_edwards().compress().to_bytes() == *bytes;
+        (canonical && !key.is_weak()).then_some(Self(key))
+    }
+
+    /// The cofactorless equation, with a canonical S and a canonical R of large order.
+    pub fn verify(&self, message: &[u8], signature: &[u8; 64]) -> bool {
+        let signature = ed25519_dalek::Signature::from_bytes(signature);
+        self.0.verify_strict(message, &signature).is_ok()
+    }
+}
+
+/// An X25519 private key.
+pub struct ExchangeKey(x25519_dalek::StaticSecret);
+
+impl ExchangeKey {
+    pub fn from_seed(seed: &[u8; 32]) -> Self {
+        Self((*seed).into())
+    }
+
+    pub fn public(&self) -> [u8; 32] {
+        x25519_dalek::PublicKey::from(&self.0).to_bytes()
+    }
+
+    /// The shared secret, or `None` if `peer` has small order and so would fix it at zero.
+    pub fn agree(&self, peer: &[u8; 32]) -> Option<[u8; 32]> {
+        let shared = self.0.diffie_hellman(&(*peer).into());
+        shared.was_contributory().then(|| shared.to_bytes())
+    }
+}
