@@ -1,0 +1,85 @@
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+
+RELEASE := $(CARGO_TARGET_DIR)/release
+TOOLS := $(CURDIR)/.tools
+FETCH := python3 tools/fetch.py
+
+# wasmtime takes minutes to compile, and is compiled again whenever a dependency's features
+# change. Features follow the packages selected and whether dev-dependencies count. So every
+# command selects the workspace, and builds add --examples, which makes them count as in tests.
+CARGO_FLAGS := --release --locked --workspace
+BUILD := $(CARGO) build $(CARGO_FLAGS) --examples
+
+WASM_CRATES := preparation confirmation execution kv provider runner
+WASM_CLIPPY := CARGO="$(TOOLS)/rust/bin/cargo" RUSTC="$(TOOLS)/rust/bin/rustc" \
+	"$(TOOLS)/rust/bin/cargo-clippy" clippy
+
+PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
+RUFF := .tools/linters/bin/ruff --config tools/ruff.toml --config 'cache-dir="target/ruff"'
+MYPY := PYTHONPATH=.tools/linters:.tools/rattler python3 -m mypy --cache-dir target/mypy
+
+GO := env -u GOROOT CGO_ENABLED=0 GOTOOLCHAIN=local .tools/go/bin/go
+GOFMT := .tools/go/bin/gofmt
+
+.DEFAULT_GOAL := help
+.PHONY: help build dev test simulate bench lint format clean wasm-toolchain etcd
+.PHONY: lint-rust lint-python lint-go
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+
+build: wasm-toolchain ## Build target/release/splitbft
+	@$(BUILD) --bin splitbft
+
+dev: build ## Run a cluster on this machine until Ctrl-C (ARGS="--replicas 5")
+	@exec "$(RELEASE)/splitbft" dev $(ARGS)
+
+test: wasm-toolchain ## Run the tests (ARGS=part_of_a_name)
+	$(CARGO) test $(CARGO_FLAGS) --no-fail-fast $(ARGS)
+
+simulate: wasm-toolchain ## Run the simulator on 1,000 seeds
+	@$(BUILD) --bin splitbft-simulator
+	"$(RELEASE)/splitbft-simulator" --seeds 1000
+
+bench: build etcd ## Compare with a real etcd, in about 3 minutes (ARGS=--help)
+	@exec python3 bench/compare.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
+
+lint: lint-python lint-go lint-rust ## Check formatting, lints and types in every language
+
+format: ## Format every language
+	@$(FETCH) linters go
+	$(CARGO) fmt --all
+	$(RUFF) format $(PYTHON_FILES)
+	$(GOFMT) -w bench
+
+clean: ## Remove what was built, but keep the fetched tools and any cluster
+	$(CARGO) clean
+	rm -rf target
+
+# The modules' build script would fetch it too, but cargo hides a build script's progress.
+wasm-toolchain:
+	@$(FETCH) rust
+
+etcd:
+	@$(FETCH) go
+	$(GO) -C bench/etcd-server build -o "$(CURDIR)/target/bench/etcd" .
+	$(GO) -C bench/etcd-load build -o "$(CURDIR)/target/bench/etcd-load" .
+
+lint-rust: wasm-toolchain
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	$(WASM_CLIPPY) --release --locked --target wasm32-unknown-unknown --target-dir target/wasm-lint \
+		$(WASM_CRATES:%=-p splitbft-%) -- -D warnings
+
+lint-python:
+	@$(FETCH) linters rattler
+	$(RUFF) format --check $(PYTHON_FILES)
+	$(RUFF) check $(PYTHON_FILES)
+	$(MYPY) --strict $(PYTHON_FILES)
+
+# bench/etcd-server is not vetted: for its one call, that would compile all of etcd.
+lint-go:
+	@$(FETCH) go
+	difference=$$($(GOFMT) -d bench) && test -z "$$difference" || { echo "$$difference"; exit 1; }
+	$(GO) -C bench/etcd-load vet .
