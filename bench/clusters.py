@@ -1,0 +1,192 @@
+"""The two clusters under comparison: starting, loading and stopping them, all on loopback."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+KEYS = 10_000
+VALUE_BYTES = 10
+ETCD_MEMBERS = 3
+REPLICAS = 4
+START_SECONDS = 60
+STOP_SECONDS = 10
+
+
+class BenchError(Exception):
+    """Something that voids the comparison."""
+
+
+class Load(NamedTuple):
+    """How hard to push. Only etcd's client has a number of connections to choose."""
+
+    in_flight: int
+    connections: int | None = None
+
+    def __str__(self) -> str:
+        connections = f", connections: {self.connections}" if self.connections else ""
+        return f"in flight: {self.in_flight}{connections}"
+
+
+class Sample(NamedTuple):
+    """One run's figures, named as both load clients report them."""
+
+    ops_per_second: float
+    p50_ms: float
+    p99_ms: float
+
+
+class Server(NamedTuple):
+    """A process that should be running, and where its output goes."""
+
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def check(self) -> None:
+        """Fail if it has ended."""
+        if self.process.poll() is not None:
+            raise self.failure(f"ended with status {self.process.returncode}")
+
+    def wait_for(self, is_ready: Callable[[str], bool]) -> None:
+        """Wait for a line of its output."""
+        deadline = time.monotonic() + START_SECONDS
+        while not any(map(is_ready, self.lines())):
+            self.check()
+            if time.monotonic() > deadline:
+                raise self.failure(f"was not ready within {START_SECONDS} s")
+            time.sleep(0.1)
+
+    def lines(self) -> list[str]:
+        """Its output so far."""
+        return self.log.read_text(errors="replace").splitlines()
+
+    def failure(self, what: str) -> BenchError:
+        """An error that quotes the log, which is about to be removed."""
+        return BenchError(
+            "\n".join([f"{self.log.stem} {what}. It last said:", *self.lines()[-10:]])
+        )
+
+
+class Cluster(NamedTuple):
+    """A running cluster, and the command that loads it."""
+
+    name: str
+    client: list[str]
+    check: Callable[[], None]
+
+    def measure(self, load: Load, seconds: float) -> Sample:
+        """Run one closed loop of puts. Any error, or a lost member, voids it."""
+        command = [*self.client, f"--in-flight={load.in_flight}", f"--seconds={seconds}"]
+        command += [f"--keys={KEYS}", f"--value-size={VALUE_BYTES}"]
+        if load.connections:
+            command.append(f"--connections={load.connections}")
+        report = json.loads(output_of(command, timeout=seconds + 60))
+        self.check()
+        return Sample(*(report[field] for field in Sample._fields))
+
+
+def output_of(command: Sequence[str], timeout: float = 30) -> str:
+    """Run a command that must succeed."""
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
+    if result.returncode != 0:
+        raise BenchError(f"`{' '.join(command)}` failed:\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+@contextmanager
+def serve(command: Sequence[str], log: Path) -> Iterator[Server]:
+    """Run a server in a process group of its own, so that its children end with it."""
+    # etcd would take settings from these, and it is to run with its defaults.
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("ETCD_")
+    }
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=environment,
+            # Not a session of its own: Linux shares the cores between sessions first, which would
+            # favour the cluster that has more of them.
+            preexec_fn=os.setpgrp,
+        )
+    try:
+        yield Server(process, log)
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(STOP_SECONDS)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def free_addresses(count: int) -> list[str]:
+    """Distinct loopback addresses that were free a moment ago."""
+    with ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [f"127.0.0.1:{listener.getsockname()[1]}" for listener in sockets]
+
+
+@contextmanager
+def etcd(programs: Path, directory: Path) -> Iterator[Cluster]:
+    """Three members with default settings, so each syncs its log before it acknowledges."""
+    addresses = free_addresses(2 * ETCD_MEMBERS)
+    clients, peers = addresses[:ETCD_MEMBERS], addresses[ETCD_MEMBERS:]
+    names = [f"etcd-{index}" for index in range(ETCD_MEMBERS)]
+    members = ",".join(f"{name}=http://{peer}" for name, peer in zip(names, peers, strict=True))
+    with ExitStack() as stack:
+        servers = []
+        for name, client, peer in zip(names, clients, peers, strict=True):
+            command = [
+                str(programs / "etcd"),
+                f"--name={name}",
+                f"--data-dir={directory / name}",
+                f"--listen-client-urls=http://{client}",
+                f"--advertise-client-urls=http://{client}",
+                f"--listen-peer-urls=http://{peer}",
+                f"--initial-advertise-peer-urls=http://{peer}",
+                f"--initial-cluster={members}",
+                # By default etcd logs every request that takes over 100 ms. At saturation that is
+                # most of them, and the logging would be held against it.
+                "--warning-apply-duration=1m",
+                "--warning-unary-request-duration=1m",
+            ]
+            servers.append(stack.enter_context(serve(command, directory / f"{name}.log")))
+        for server in servers:
+            server.wait_for(lambda line: "ready to serve client requests" in line)
+
+        def check() -> None:
+            for server in servers:
+                server.check()
+
+        version = output_of([str(programs / "etcd"), "--version"]).splitlines()[0].split()[-1]
+        load = [str(programs / "etcd-load"), f"--endpoints={','.join(clients)}"]
+        yield Cluster(f"etcd {version}", load, check)
+
+
+@contextmanager
+def splitbft(program: Path, directory: Path) -> Iterator[Cluster]:
+    """The cluster that `splitbft dev` runs."""
+    cluster = directory / "splitbft"
+    command = [str(program), "dev", "--port=0", f"--replicas={REPLICAS}", f"--dir={cluster}"]
+    client = ["--json", f"--cluster={cluster}"]
+    with serve(command, directory / "splitbft.log") as server:
+        server.wait_for(lambda line: line.startswith("ready"))
+
+        def check() -> None:
+            # `dev` outlives a replica, and three replicas would be faster than four.
+            status = json.loads(output_of([str(program), "status", *client]))
+            if sum(replica["up"] for replica in status["replicas"]) != REPLICAS:
+                raise server.failure("lost a replica")
+
+        yield Cluster("splitbft", [str(program), "bench", "--workload=put", *client], check)

@@ -1,0 +1,168 @@
+"""Compare SplitBFT's puts with etcd's, on this machine and in one run. `make bench` runs this."""
+
+import argparse
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import clusters
+from clusters import BenchError, Cluster, Load, Sample
+
+TARGET = Path(__file__).resolve().parent.parent / "target"
+
+ETCD_LOADS = [Load(count, links) for count in (64, 256, 1024, 2048, 4096) for links in (1, 4)]
+SPLITBFT_LOADS = [Load(count) for count in (256, 1024, 4096, 8192, 16384)]
+LEAST_RATE_RATIO = 3
+MOST_LATENCY_RATIO = 4
+
+# Lets one cluster finish its background work before the other is measured.
+SETTLE_SECONDS = 0.5
+
+
+def measure(cluster: Cluster, load: Load, seconds: float) -> Sample:
+    """Take one sample, and show it as progress."""
+    time.sleep(SETTLE_SECONDS)
+    sample = cluster.measure(load, seconds)
+    print(
+        f"  {cluster.name:<11} {load!s:<32} {sample.ops_per_second:>9,.0f} puts/s"
+        f"   p50 {sample.p50_ms:7.2f} ms   p99 {sample.p99_ms:7.2f} ms",
+        file=sys.stderr,
+    )
+    return sample
+
+
+def best_load(cluster: Cluster, loads: Sequence[Load], seconds: float) -> Load:
+    """The load with the highest rate. These samples only choose: a best of many is biased."""
+    return max(loads, key=lambda load: measure(cluster, load, seconds).ops_per_second)
+
+
+def alternate(
+    entrants: Sequence[tuple[Cluster, Load]], rounds: int, seconds: float
+) -> list[list[Sample]]:
+    """Each entrant's samples. They take turns, so a drift in the machine's speed hits both."""
+    turns = [[measure(cluster, load, seconds) for cluster, load in entrants] for _ in range(rounds)]
+    return [list(samples) for samples in zip(*turns, strict=True)]
+
+
+def spread(values: Sequence[float], digits: int) -> str:
+    """The median, then the range."""
+    median, low, high = (f"{pick(values):,.{digits}f}" for pick in (statistics.median, min, max))
+    return f"{median} ({low} to {high})"
+
+
+def print_table(
+    title: str, entrants: Sequence[tuple[Cluster, Load]], results: Sequence[Sequence[Sample]]
+) -> None:
+    """One row for each cluster."""
+    rows = [[title, "puts/s", "p50 ms", "p99 ms", ""]]
+    for (cluster, load), samples in zip(entrants, results, strict=True):
+        rates, medians, tails = zip(*samples, strict=True)
+        rows.append(
+            [cluster.name, spread(rates, 0), spread(medians, 2), spread(tails, 2), str(load)]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print()
+    for row in rows:
+        print("   ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def ratio(results: Sequence[Sequence[Sample]], field: str) -> float:
+    """SplitBFT's median over etcd's."""
+    theirs, ours = (
+        statistics.median(float(getattr(sample, field)) for sample in samples)
+        for samples in results
+    )
+    return ours / theirs
+
+
+def verdict(is_met: bool) -> str:
+    """A word for a target."""
+    return "met" if is_met else "MISSED"
+
+
+def compare(etcd: Cluster, splitbft: Cluster, rounds: int, seconds: float) -> None:
+    """Find each cluster's best load, measure both there and with a lone put, and report."""
+    print("Finding each cluster's best load", file=sys.stderr)
+    saturated = [
+        (etcd, best_load(etcd, ETCD_LOADS, seconds / 2)),
+        (splitbft, best_load(splitbft, SPLITBFT_LOADS, seconds / 2)),
+    ]
+    print("Measuring at those loads", file=sys.stderr)
+    saturated_results = alternate(saturated, rounds, seconds)
+    print("Measuring a lone put", file=sys.stderr)
+    lone = [(etcd, Load(1, 1)), (splitbft, Load(1))]
+    lone_results = alternate(lone, rounds, seconds / 3)
+
+    print(
+        f"\n{clusters.VALUE_BYTES}-byte puts over {clusters.KEYS:,} keys. "
+        f"{clusters.ETCD_MEMBERS} etcd members without TLS, and {clusters.REPLICAS} SplitBFT "
+        f"replicas without a TEE.\nBoth sync to one disk, and share {os.cpu_count()} cores with "
+        f"their load. Medians of {rounds} rounds, lowest to highest in brackets."
+    )
+    print_table("Saturated", saturated, saturated_results)
+    print_table("Lone put", lone, lone_results)
+    rate, latency = ratio(saturated_results, "ops_per_second"), ratio(lone_results, "p50_ms")
+    print(
+        f"\nSaturated rate: {rate:.2f} times etcd's "
+        f"(target: at least {LEAST_RATE_RATIO}, {verdict(rate >= LEAST_RATE_RATIO)})"
+        f"\nLone put's p50: {latency:.2f} times etcd's "
+        f"(target: at most {MOST_LATENCY_RATIO}, {verdict(latency <= MOST_LATENCY_RATIO)})"
+    )
+
+
+def parse_options() -> argparse.Namespace:
+    """Read the command line, and check its limits."""
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    parser.add_argument("--rounds", type=int, default=5, help="rounds for each figure, 1 to 20")
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=6,
+        help="length of a saturated round, 1 to 30; a sweep step takes half, a lone round a third",
+    )
+    parser.add_argument(
+        "--dir", type=Path, default=TARGET / "bench", help="a folder on the disk to measure"
+    )
+    parser.add_argument(
+        "--splitbft", type=Path, default=TARGET / "release" / "splitbft", help="the binary"
+    )
+    options = parser.parse_args()
+    if not 1 <= options.rounds <= 20:
+        parser.error("--rounds must be from 1 to 20")
+    if not 1 <= options.seconds <= 30:
+        parser.error("--seconds must be from 1 to 30")
+    if not options.dir.is_dir():
+        parser.error(f"--dir must be a folder that exists, and {options.dir} is not")
+    return options
+
+
+def main() -> None:
+    """Run the comparison. A missed target is reported; only an error fails."""
+    options = parse_options()
+    # These unwind as Ctrl-C does, which stops the servers and removes their data.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        # Not the system's temporary folder: that is often in memory, where a sync is free.
+        with (
+            tempfile.TemporaryDirectory(prefix="run-", dir=options.dir) as directory,
+            clusters.etcd(TARGET / "bench", Path(directory)) as etcd,
+            clusters.splitbft(options.splitbft.resolve(), Path(directory)) as splitbft,
+        ):
+            compare(etcd, splitbft, options.rounds, options.seconds)
+    except (BenchError, OSError, subprocess.TimeoutExpired) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
