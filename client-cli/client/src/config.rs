@@ -1,0 +1,234 @@
+//! A client's directory: which cluster to believe, where it is, and the principal's key.
+
+use crate::Error;
+use serde::Deserialize;
+use splitbft_wire::Digest;
+use splitbft_wire::limits::MAX_REPLICAS;
+use std::fmt;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+const SETTINGS_FILE: &str = "client.toml";
+const KEY_FILE: &str = "principal.key";
+const KEY_PREFIX: &str = "splitbft-principal-1:";
+const VERSION: u32 = 1;
+const MAX_FILE: u64 = 64 * 1024;
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Config {
+    /// The genesis roster's hash, from the owners. All trust follows from it.
+    pub cluster_id: Digest,
+    /// Each replica's `host:port`.
+    pub endpoints: Vec<String>,
+    /// The principal's Ed25519 private key.
+    pub principal_seed: [u8; 32],
+    /// How long one call may take. It is not stored.
+    pub timeout: Duration,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    #[serde(rename = "version")]
+    _version: u32,
+    cluster_id: String,
+    endpoints: Vec<String>,
+}
+
+impl Config {
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+    /// Reads a client directory, or the `client/` inside a `dev` directory.
+    pub fn load(directory: impl AsRef<Path>) -> Result<Self, Error> {
+        let given = directory.as_ref();
+        let candidates = [given.to_owned(), given.join("client")];
+        let holds_settings = |directory: &&std::path::PathBuf| {
+            // Any other failure is worth reading the file for, to name it.
+            let missing = [io::ErrorKind::NotFound, io::ErrorKind::NotADirectory];
+            !fs::metadata(directory.join(SETTINGS_FILE))
+                .is_err_and(|error| missing.contains(&error.kind()))
+        };
+        let Some(directory) = candidates.iter().find(holds_settings) else {
+            return Err(Error::Config(format!(
+                "no cluster in {}: it holds neither {SETTINGS_FILE} nor client/{SETTINGS_FILE}. \
+                 Name a cluster's directory, or start one with `splitbft dev`",
+                given.display()
+            )));
+        };
+        let (cluster_id, endpoints) = read(&directory.join(SETTINGS_FILE), parse_settings)?;
+        let principal_seed = read(&directory.join(KEY_FILE), parse_key)?;
+        Ok(Self { cluster_id, endpoints, principal_seed, timeout: Self::DEFAULT_TIMEOUT })
+    }
+
+    /// Writes a new client directory. It never replaces a key.
+    pub fn save(&self, directory: impl AsRef<Path>) -> Result<(), Error> {
+        let directory = directory.as_ref();
+        let key = format!("{KEY_PREFIX}{}\n", hex::encode(self.principal_seed));
+        let settings = format!(
+            "version = {VERSION}\n\n\
+             # From the cluster's owners. The client believes no other cluster.\n\
+             cluster_id = \"{}\"\n\n\
+             # Each replica's host:port.\n\
+             endpoints = {}\n",
+            hex::encode(self.cluster_id),
+            toml::Value::from(self.endpoints.clone()),
+        );
+        let create = |name: &str, mode: u32, text: &str| {
+            let mut options = OpenOptions::new();
+            let mut file =
+                options.write(true).create_new(true).mode(mode).open(directory.join(name))?;
+            file.write_all(text.as_bytes())
+        };
+        fs::create_dir_all(directory)
+            .and_then(|()| create(KEY_FILE, 0o600, &key))
+            .and_then(|()| create(SETTINGS_FILE, 0o644, &settings))
+            .map_err(|error| {
+                Error::Config(format!("cannot write {}: {error}", directory.display()))
+            })
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Config")
+            .field("cluster_id", &hex::encode(self.cluster_id))
+            .field("endpoints", &self.endpoints)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
+    }
+}
+
+fn read<T>(path: &Path, parse: fn(&str) -> Result<T, String>) -> Result<T, Error> {
+    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE + 1)));
+    let parsed = match text {
+        Ok(text) if text.len() as u64 > MAX_FILE => Err(format!("it is over {MAX_FILE} bytes")),
+        Ok(text) => parse(text.trim_start_matches('\u{feff}')),
+        Err(error) => Err(error.to_string()),
+    };
+    parsed.map_err(|cause| Error::Config(format!("{}: {}", path.display(), cause.trim_end())))
+}
+
+fn parse_settings(text: &str) -> Result<(Digest, Vec<String>), String> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    let Header { version } = toml::from_str(text).map_err(|error| error.to_string())?;
+    if version != VERSION {
+        return Err(format!("it has version {version}, but this build reads version {VERSION}"));
+    }
+    let settings: Settings = toml::from_str(text).map_err(|error| error.to_string())?;
+    let cluster_id = hex::FromHex::from_hex(settings.cluster_id.trim())
+        .map_err(|error| format!("cluster_id must be 64 hexadecimal digits: {error}"))?;
+    let endpoints: Vec<_> = settings.endpoints.iter().map(|text| text.trim().to_owned()).collect();
+    check_endpoints(&endpoints)?;
+    Ok((cluster_id, endpoints))
+}
+
+fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
+    if !(1..=MAX_REPLICAS).contains(&endpoints.len()) {
+        return Err(format!("endpoints must list each replica: 1 to {MAX_REPLICAS} addresses"));
+    }
+    for (index, endpoint) in endpoints.iter().enumerate() {
+        let well_formed = endpoint.rsplit_once(':').is_some_and(|(host, port)| {
+            !host.is_empty()
+                && !host.contains(['/', ',', ' '])
+                && port.parse::<std::num::NonZeroU16>().is_ok()
+        });
+        if !well_formed {
+            return Err(format!(
+                "endpoint {endpoint:?} must be host:port, like \"127.0.0.1:7400\""
+            ));
+        }
+        if endpoints[..index].contains(endpoint) {
+            return Err(format!("endpoint {endpoint:?} is listed twice"));
+        }
+    }
+    Ok(())
+}
+
+/// Its error never quotes the file.
+fn parse_key(text: &str) -> Result<[u8; 32], String> {
+    let digits = text.trim().strip_prefix(KEY_PREFIX);
+    digits
+        .and_then(|digits| hex::FromHex::from_hex(digits).ok())
+        .ok_or_else(|| format!("it must be one line: `{KEY_PREFIX}` and 64 hexadecimal digits"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::PermissionsExt;
+
+    fn sample() -> Config {
+        Config {
+            cluster_id: [0xab; 32],
+            endpoints: vec!["127.0.0.1:7400".into(), "[::1]:7401".into(), "localhost:7402".into()],
+            principal_seed: [0xcd; 32],
+            timeout: Config::DEFAULT_TIMEOUT,
+        }
+    }
+
+    fn load_edited(file: &str, edit: impl Fn(String) -> String) -> Result<Config, Error> {
+        let directory = tempfile::tempdir().unwrap();
+        sample().save(&directory).unwrap();
+        let path = directory.path().join(file);
+        fs::write(&path, edit(fs::read_to_string(&path).unwrap())).unwrap();
+        Config::load(&directory)
+    }
+
+    #[test]
+    fn a_saved_directory_loads_by_its_own_name_or_its_parents() {
+        let parent = tempfile::tempdir().unwrap();
+        let directory = parent.path().join("client");
+        sample().save(&directory).unwrap();
+        assert_eq!(Config::load(&directory).unwrap(), sample());
+        assert_eq!(Config::load(&parent).unwrap(), sample());
+    }
+
+    #[test]
+    fn the_key_stays_private_and_is_never_replaced() {
+        let directory = tempfile::tempdir().unwrap();
+        sample().save(&directory).unwrap();
+        let mode = fs::metadata(directory.path().join(KEY_FILE)).unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o600);
+        assert!(Config { principal_seed: [1; 32], ..sample() }.save(&directory).is_err());
+        assert_eq!(Config::load(&directory).unwrap(), sample());
+
+        let error = load_edited(KEY_FILE, |text| text.replace(":cd", ":")).unwrap_err();
+        assert!(!format!("{error} {:?}", sample()).contains("cdcd"));
+    }
+
+    #[test]
+    fn a_bom_crlf_blank_lines_and_upper_case_hex_change_nothing() {
+        for file in [SETTINGS_FILE, KEY_FILE] {
+            let retyped = |text: String| {
+                let text = text.replace("abab", "ABAB").replace("cdcd", "CDCD");
+                format!("\u{feff}\n{text}\n").replace('\n', "\r\n")
+            };
+            assert_eq!(load_edited(file, retyped).unwrap(), sample());
+        }
+    }
+
+    #[test]
+    fn each_mistake_is_named_with_its_file() {
+        for (from, to, cause) in [
+            ("endpoints =", "endpoint =", "unknown field `endpoint`"),
+            ("version = 1", "version = 2\nnew = 1", "version 2"),
+            ("version = 1", "", "missing field `version`"),
+            ("\"abab", "\"ab", "64 hexadecimal digits"),
+            ("localhost:7402", "localhost", "must be host:port"),
+            ("localhost:7402", "https://localhost:7402", "must be host:port"),
+            ("localhost:7402", "127.0.0.1:7400", "listed twice"),
+            ("# Each", &"#".repeat(MAX_FILE as usize), "over 65536 bytes"),
+        ] {
+            let error = load_edited(SETTINGS_FILE, |text| text.replace(from, to)).unwrap_err();
+            let text = error.to_string();
+            assert!(text.contains(cause) && text.contains(SETTINGS_FILE), "{text}");
+        }
+    }
+}
