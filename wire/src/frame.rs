@@ -115,7 +115,7 @@ pub struct Executed {
     pub record: Arc<Record>,
 }
 
-/// Why an input changed nothing.
+/// Why an input was not taken. Nothing has changed, except that `BadRecord` restarts the import.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Refusal {
     /// Too long, undecodable, for another compartment, or of the wrong shape.

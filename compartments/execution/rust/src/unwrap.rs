@@ -1,0 +1,37 @@
+//! Opens the cluster secret's wrap: HPKE (RFC 9180) in base mode, with
+//! DHKEM(X25519, HKDF-SHA256), HKDF-SHA256 and AES-256-GCM.
+//!
+//! wasi-crypto has the parts but no HPKE, so the key schedule is spelled out here.
+//! Owners seal with the `hpke` crate, so every provisioning checks one against the other.
+
+use splitbft_wire::Digest;
+use splitbft_wire::crypto::{self, ExchangeKey};
+use splitbft_wire::frame::Wrap;
+use splitbft_wire::seal::{self, Key};
+
+const KEM: &[u8] = b"KEM\x00\x20";
+const SUITE: &[u8] = b"HPKE\x00\x20\x00\x01\x00\x02";
+const NO_SALT: Key = [0; 32];
+
+fn extract(suite: &[u8], salt: &Key, label: &[u8], material: &[u8]) -> Key {
+    crypto::hmac(salt, &[b"HPKE-v1", suite, label, material])
+}
+
+/// One block of HKDF-Expand, which is all that any length here needs.
+fn expand(suite: &[u8], key: &Key, label: &[u8], context: &[u8], length: u16) -> Key {
+    crypto::hmac(key, &[&length.to_be_bytes(), b"HPKE-v1", suite, label, context, &[1]])
+}
+
+pub fn open(own: &ExchangeKey, roster: &Digest, wrap: &Wrap) -> Option<Key> {
+    let agreed = extract(KEM, &NO_SALT, b"eae_prk", &own.agree(&wrap.encapsulated)?);
+    let shared =
+        expand(KEM, &agreed, b"shared_secret", &[wrap.encapsulated, own.public()].concat(), 32);
+
+    let no_psk = extract(SUITE, &NO_SALT, b"psk_id_hash", &[]);
+    let info = extract(SUITE, &NO_SALT, b"info_hash", &seal::wrap_info(roster));
+    let context = [[0].as_slice(), &no_psk, &info].concat();
+    let schedule = extract(SUITE, &shared, b"secret", &[]);
+    let key = expand(SUITE, &schedule, b"key", &context, 32);
+    let nonce = expand(SUITE, &schedule, b"base_nonce", &context, 12);
+    crypto::decrypt(&key, nonce.first_chunk()?, &wrap.ciphertext)?.try_into().ok()
+}
