@@ -1,43 +1,41 @@
 //! The algorithms that SplitBFT uses, taken from their libraries.
 //!
 //! Native code calls them directly. A module reaches the same code through
-//! wasi-crypto, by `splitbft-guest`, which offers this same interface.
+//! wasi-crypto, by `splitbft-guest`, which offers this same interface, less [`steps`].
 
-use aes_gcm::Aes256Gcm;
-use aes_gcm::aead::{AeadInOut, KeyInit};
+pub mod steps;
+
 use ed25519_dalek::Signer;
-use hmac::Mac;
-use sha2::{Digest, Sha256};
+use steps::{Authenticator, Hasher};
 
 /// The bytes that [`encrypt`] appends.
 pub const TAG_BYTES: usize = 16;
 
 /// SHA-256 of the concatenated `parts`.
 pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
-    let mut hash = Sha256::new();
-    parts.iter().for_each(|part| hash.update(part));
-    hash.finalize().into()
+    let mut hasher = Hasher::default();
+    parts.iter().for_each(|part| hasher.update(part));
+    hasher.finish()
 }
 
 /// HMAC-SHA-256 of the concatenated `parts`.
 pub fn hmac(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
-    let mut mac = hmac::Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any size");
-    parts.iter().for_each(|part| mac.update(part));
-    mac.finalize().into_bytes().into()
+    let mut authenticator = Authenticator::new(key);
+    parts.iter().for_each(|part| authenticator.update(part));
+    authenticator.finish()
 }
 
 /// AES-256-GCM with no associated data, in place. Appends the tag.
 pub fn encrypt(key: &[u8; 32], nonce: &[u8; 12], buffer: &mut Vec<u8>) {
-    Aes256Gcm::new(key.into())
-        .encrypt_in_place(nonce.into(), &[], buffer)
-        .expect("no message here nears GCM's limit of 64 GiB");
+    let tag = steps::encrypt_detached(key, nonce, buffer);
+    buffer.extend(tag);
 }
 
 /// Undoes [`encrypt`], or returns `None` if the tag is wrong.
 pub fn decrypt(key: &[u8; 32], nonce: &[u8; 12], ciphertext: &[u8]) -> Option<Vec<u8>> {
-    let mut buffer = ciphertext.to_vec();
-    Aes256Gcm::new(key.into()).decrypt_in_place(nonce.into(), &[], &mut buffer).ok()?;
-    Some(buffer)
+    let (body, tag) = ciphertext.split_last_chunk()?;
+    let mut buffer = body.to_vec();
+    steps::decrypt_detached(key, nonce, &mut buffer, tag).then_some(buffer)
 }
 
 /// An Ed25519 private key.
