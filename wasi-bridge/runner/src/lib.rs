@@ -1,1 +1,24 @@
+//! Runs applications for the Execution compartment. `docs/imports.md` gives the ABI.
+//!
+//! [`abi`] holds the rules and knows no engine. [`native`] binds them to wasmtime.
 
+pub mod abi;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod native;
+
+/// The module from which Execution imports the runner.
+pub const RUNNER_MODULE: &str = "splitbft_runner_1";
+/// The module from which an application imports, and the name of its entry point.
+pub const APPLICATION_INTERFACE: &str = "splitbft_app_1";
+/// The function that Execution exports to serve applications.
+pub const SERVICE_EXPORT: &str = "splitbft_service";
+/// The most memory that one application may have.
+pub const APPLICATION_MEMORY: usize = 256 << 20;
+
+/// An application that ships with the keep. It bounds its own work, so it runs unmetered.
+#[derive(Clone, Copy)]
+pub struct Builtin {
+    pub name: &'static str,
+    pub version: u32,
+    pub wasm: &'static [u8],
+}
