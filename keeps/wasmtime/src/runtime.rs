@@ -1,0 +1,156 @@
+//! Compiling and running modules.
+
+use crate::wasi::{self, Stdio};
+use crate::{Error, crypto};
+use splitbft_provider::Provider;
+use splitbft_runner::native::{self, Applications, MemoryCap, OutOfMemory, Runner};
+use splitbft_runner::{Builtin, RUNNER_MODULE, SERVICE_EXPORT};
+use std::io::{Read, Write};
+use std::sync::{Mutex, PoisonError};
+use wasmtime::{Caller, Engine, ExternType, InstancePre, Linker, Memory, Store};
+
+/// The memory cap of a module that imports the runner.
+pub const EXECUTION_MEMORY: usize = 3 << 30;
+/// The memory cap of any other module.
+pub const AGREEMENT_MEMORY: usize = 128 << 20;
+
+/// What the imports of one running module work on.
+pub(crate) struct State {
+    pub stdio: Box<dyn Stdio>,
+    /// The part of the seed that the module has yet to draw.
+    pub seed: Vec<u8>,
+    pub provider: Provider,
+    runner: Option<Runner>,
+    memory: Option<Memory>,
+    cap: MemoryCap,
+}
+
+/// The calling module's memory, and its state.
+pub(crate) fn parts<'a>(
+    caller: &'a mut Caller<'_, State>,
+) -> wasmtime::Result<(&'a mut [u8], &'a mut State)> {
+    match caller.data().memory {
+        Some(memory) => Ok(memory.data_and_store_mut(caller)),
+        None => wasmtime::bail!("the module called an import before `_start`"),
+    }
+}
+
+/// Compiles modules. At most 64 of those that import the runner may run at once.
+pub struct Runtime {
+    linker: Linker<State>,
+    builtins: Vec<Builtin>,
+    /// Compiled along with the first module that imports the runner.
+    applications: Mutex<Option<Applications>>,
+}
+
+impl Runtime {
+    pub fn new(builtins: &[Builtin]) -> Result<Self, Error> {
+        let linker = linker().map_err(|error| Error::Engine(format!("{error:#}")))?;
+        Ok(Self { linker, builtins: builtins.to_vec(), applications: Mutex::default() })
+    }
+
+    /// Running the result opens no file and maps no code, so a confined process can do it.
+    pub fn compile(&self, wasm: &[u8]) -> Result<Module, Error> {
+        let invalid = |error: wasmtime::Error| Error::Invalid(format!("{error:#}"));
+        let module = wasmtime::Module::new(self.linker.engine(), wasm).map_err(invalid)?;
+        let prepared =
+            self.linker.instantiate_pre(&module).map_err(|error| match error
+                .downcast_ref::<wasmtime::UnknownImportError>(
+            ) {
+                Some(import) => Error::RefusedImport {
+                    module: import.module().into(),
+                    name: import.name().into(),
+                },
+                None => invalid(error),
+            })?;
+        let uses_runner = module.imports().any(|import| import.module() == RUNNER_MODULE);
+        check_exports(&module, uses_runner)?;
+        module.initialize_copy_on_write_image().map_err(invalid)?;
+        let applications = uses_runner.then(|| self.applications()).transpose()?;
+        Ok(Module { prepared, applications })
+    }
+
+    fn applications(&self) -> Result<Applications, Error> {
+        let mut compiled = self.applications.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(applications) = &*compiled {
+            return Ok(applications.clone());
+        }
+        let applications = Applications::compile(&self.builtins)
+            .map_err(|error| Error::Builtin(format!("{error:#}")))?;
+        Ok(compiled.insert(applications).clone())
+    }
+}
+
+fn linker() -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::new(&Engine::new(&native::deterministic_config())?);
+    wasi::add_to_linker(&mut linker)?;
+    crypto::add_to_linker(&mut linker)?;
+    native::add_to_linker(&mut linker, |state: &mut State| {
+        state.runner.as_mut().expect("a module that imports the runner is given one")
+    })?;
+    Ok(linker)
+}
+
+fn check_exports(module: &wasmtime::Module, uses_runner: bool) -> Result<(), Error> {
+    let is_function = |name| matches!(module.get_export(name), Some(ExternType::Func(_)));
+    let missing = if !matches!(module.get_export("memory"), Some(ExternType::Memory(_))) {
+        "memory"
+    } else if !is_function("_start") {
+        "_start"
+    } else if uses_runner && !is_function(SERVICE_EXPORT) {
+        SERVICE_EXPORT
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(format!("it must export `{missing}`")))
+}
+
+/// A compiled module. Each run starts from fresh memory.
+#[derive(Clone)]
+pub struct Module {
+    prepared: InstancePre<State>,
+    applications: Option<Applications>,
+}
+
+impl Module {
+    /// Blocks until the module exits. It reads `stdio` as stdin and writes it as stdout.
+    pub fn run(
+        &self,
+        seed: [u8; 32],
+        stdio: impl Read + Write + Send + 'static,
+    ) -> Result<(), Error> {
+        let runner = self.applications.clone().map(Runner::new);
+        let state = State {
+            stdio: Box::new(stdio),
+            seed: seed.to_vec(),
+            provider: Provider::default(),
+            cap: MemoryCap(if runner.is_some() { EXECUTION_MEMORY } else { AGREEMENT_MEMORY }),
+            runner,
+            memory: None,
+        };
+        match self.start(state).map_err(explain) {
+            Err(Error::Exit(0)) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn start(&self, state: State) -> wasmtime::Result<()> {
+        let mut store = Store::new(self.prepared.module().engine(), state);
+        store.limiter(|state| &mut state.cap);
+        let instance = self.prepared.instantiate(&mut store)?;
+        store.data_mut().memory = instance.get_memory(&mut store, "memory");
+        instance.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ())
+    }
+}
+
+/// Recovers the error that an import raised, or else describes the trap, its cause first.
+fn explain(error: wasmtime::Error) -> Error {
+    if let Some(&OutOfMemory { wanted, cap }) = error.downcast_ref() {
+        return Error::OutOfMemory { wanted, cap };
+    }
+    error.downcast().unwrap_or_else(|error| {
+        let mut causes: Vec<_> = error.chain().map(ToString::to_string).collect();
+        causes.reverse();
+        Error::Trap(causes.join("\n"))
+    })
+}
