@@ -1,0 +1,183 @@
+//! `serve`, in a child process: this test program, running [`child`].
+
+use crate::{RUNNER, SERVE, builtins, compartment};
+use splitbft_evidence::Evidence;
+use splitbft_wire::crypto::sha256;
+use splitbft_wire::frame::{self, Hello};
+use splitbft_wire::roster::Compartment;
+use splitbft_wire::{Version, decode};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{self, Child, ChildStdout, Command, Stdio};
+use std::{env, fs};
+use tempfile::NamedTempFile;
+
+const MODULE_VARIABLE: &str = "KEEP_TEST_MODULE";
+
+#[test]
+#[ignore = "the other tests run this as their keep process"]
+fn child() {
+    let Some(path) = env::var_os(MODULE_VARIABLE) else { return };
+    let (wasm, program) = (fs::read(&path).unwrap(), env::current_exe().unwrap());
+    // The test harness has written no NUL, so this marks where the keep's output starts.
+    let mut stdout = std::io::stdout();
+    stdout.write_all(&[0]).and_then(|()| stdout.flush()).unwrap();
+    if let Err(error) = splitbft_keep::serve(&wasm, &builtins()) {
+        eprintln!("{error}");
+        process::exit(1);
+    }
+    let attempts = [
+        ("file", fs::File::open(&path).map(drop)),
+        ("socket", std::os::unix::net::UnixDatagram::unbound().map(drop)),
+        ("program", Command::new(&program).arg("--list").spawn().map(drop)),
+        (
+            "exec",
+            Err(std::os::unix::process::CommandExt::exec(Command::new(program).arg("--list"))),
+        ),
+    ];
+    for (what, outcome) in attempts {
+        eprintln!("{what}: {:?}", outcome.map_err(|error| error.kind()));
+    }
+    process::exit(0);
+}
+
+struct Keep {
+    process: Child,
+    stdout: BufReader<ChildStdout>,
+    _module: NamedTempFile,
+}
+
+impl Keep {
+    fn start(wasm: &[u8]) -> Self {
+        let mut module = NamedTempFile::new().unwrap();
+        module.write_all(wasm).unwrap();
+        let mut process = Command::new(env::current_exe().unwrap())
+            .args(["process::child", "--exact", "--ignored", "--nocapture"])
+            .env(MODULE_VARIABLE, module.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut stdout = BufReader::new(process.stdout.take().unwrap());
+        stdout.skip_until(0).unwrap();
+        Self { process, stdout, _module: module }
+    }
+
+    fn read(&mut self, length: usize) -> Vec<u8> {
+        let mut bytes = vec![0; length];
+        self.stdout.read_exact(&mut bytes).unwrap();
+        bytes
+    }
+
+    fn frame(&mut self) -> Vec<u8> {
+        let length = u32::from_le_bytes(self.read(4).try_into().unwrap());
+        self.read(length as usize)
+    }
+
+    fn send(&mut self, bytes: &[u8]) {
+        self.process.stdin.as_mut().unwrap().write_all(bytes).unwrap();
+    }
+
+    /// Closes stdin. Returns the exit code and stderr.
+    fn finish(self) -> (Option<i32>, String) {
+        let output = self.process.wait_with_output().unwrap();
+        (output.status.code(), String::from_utf8(output.stderr).unwrap())
+    }
+}
+
+/// An Execution that writes its Hello in two pieces, with the seed as its exchange key.
+fn execution() -> Vec<u8> {
+    let (version, compartment_type) = (Version, Compartment::Execution);
+    let hello =
+        Hello { version, compartment: compartment_type, key: [7; 32], exchange_key: [0; 32] };
+    let mut bytes = Vec::new();
+    frame::put(&mut bytes, &hello);
+    let escaped: String = bytes.iter().map(|byte| format!("\\{byte:02x}")).collect();
+    let seed = 100 + bytes.len() - 32;
+    let body = format!(
+        "(drop (call $random (i32.const {seed}) (i32.const 32)))
+         (call $write (i32.const 100) (i32.const 2))
+         (call $write (i32.const 102) (i32.const {}))
+         {SERVE}",
+        bytes.len() - 2
+    );
+    compartment(&format!(r#"{RUNNER} (data (i32.const 100) "{escaped}")"#), &body)
+}
+
+fn booted() -> Keep {
+    let mut keep = Keep::start(&execution());
+    keep.frame();
+    keep.frame();
+    keep
+}
+
+#[test]
+fn evidence_comes_first_and_binds_the_module_to_fresh_keys() {
+    let wasm = execution();
+    let [first, second] = [(); 2].map(|()| {
+        let mut keep = Keep::start(&wasm);
+        let evidence: Evidence = decode(&keep.frame()).unwrap();
+        let hello: Hello = decode(&keep.frame()).unwrap();
+        assert_eq!(evidence, Evidence::unprotected(sha256(&[&wasm]), hello));
+        assert_eq!(hello.key, [7; 32]);
+        assert_eq!(keep.finish().0, Some(0));
+        hello.exchange_key
+    });
+    assert_ne!(first, second);
+}
+
+#[test]
+fn a_module_without_a_hello_gets_no_evidence() {
+    let bodies = [
+        "",
+        "(drop (call $read))",
+        "(call $write (i32.const 100) (i32.const 8))",
+        "(i32.store (i32.const 100) (i32.const -1)) (call $write (i32.const 100) (i32.const 5000))",
+    ];
+    for body in bodies {
+        let mut keep = Keep::start(&compartment("", body));
+        assert_eq!(keep.stdout.fill_buf().unwrap(), b"");
+        let (code, stderr) = keep.finish();
+        assert!(code == Some(1) && stderr.contains("must write a Hello"), "{stderr}");
+    }
+}
+
+#[test]
+fn a_confined_keep_runs_and_resets_applications_and_reports_their_traps() {
+    let mut keep = booted();
+    for input in ["one", "two", "six"] {
+        keep.send(input.as_bytes());
+        assert_eq!(keep.read(4), format!("{input}!").as_bytes());
+    }
+    keep.send(b"?");
+    let (code, stderr) = keep.finish();
+    assert!(code == Some(1) && stderr.contains("`shout`"), "{stderr}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_keep_can_open_no_file_or_socket_and_start_no_program() {
+    let refusals = ["file", "socket", "program", "exec"]
+        .map(|what| format!("{what}: Err(PermissionDenied)\n"));
+    assert_eq!(booted().finish(), (Some(0), refusals.concat()));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_keep_dumps_no_core() {
+    let keep = booted();
+    let limits = fs::read_to_string(format!("/proc/{}/limits", keep.process.id())).unwrap();
+    let core = limits.lines().find_map(|line| line.strip_prefix("Max core file size")).unwrap();
+    assert_eq!(core.split_whitespace().collect::<Vec<_>>(), ["0", "0", "bytes"]);
+    keep.finish();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_keep_dies_with_its_parent_though_stdin_stays_open() {
+    use std::os::unix::process::ExitStatusExt;
+    // To Linux, the parent is the thread that spawned the process.
+    let mut keep = std::thread::spawn(booted).join().unwrap();
+    let _stdin = keep.process.stdin.take();
+    assert_eq!(keep.process.wait().unwrap().signal(), Some(libc::SIGKILL));
+}
