@@ -1,0 +1,69 @@
+use super::output::{self, Lines};
+use super::{Session, read_stdin, script};
+use crate::exit;
+use anyhow::ensure;
+use serde_json::json;
+use splitbft_client::kv::api::{Operation, OperationResponse, Request};
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+/// The largest request, with every byte escaped.
+const MAX_SCRIPT: usize = 8 << 20;
+
+pub const HELP: &str = r#"Input:
+  Comparisons, a blank line, the operations to run if they all hold, a blank line, and the
+  operations to run if not. Two blank lines after the comparisons skip the first list.
+
+  A comparison is value, version, create, mod or lease, of a key, with =, !=, < or >.
+  An operation is put, get or del, with that command's arguments.
+  The first line of the result is SUCCESS or FAILURE. Both exit 0.
+
+Example:
+  splitbft txn <<'END'
+  value("leader") = "alice"
+
+  put leader bob
+
+  get leader
+  END"#;
+
+#[derive(clap::Args)]
+#[group(id = "txn")]
+pub struct Options {}
+
+pub async fn run(_: Options, session: Session) -> anyhow::Result<ExitCode> {
+    if io::stdin().is_terminal() {
+        exit::note("reading the transaction from stdin; end it with Ctrl-D. --help has its format");
+    }
+    let text = read_stdin(MAX_SCRIPT)?;
+    ensure!(text.len() <= MAX_SCRIPT, "the transaction is longer than the limit of 8 MiB of text");
+    let txn = script::parse(&text)?;
+    Request::Txn(txn.clone()).check()?;
+    let response = session.connect().await?.txn(txn.clone()).await?;
+
+    let branch = if response.succeeded { &txn.success } else { &txn.failure };
+    let mut text = Lines::of(if response.succeeded { "SUCCESS" } else { "FAILURE" });
+    let mut responses = Vec::new();
+    for (operation, response) in branch.iter().zip(&response.responses) {
+        let keys_only = matches!(operation, Operation::Range(range) if range.keys_only);
+        let json;
+        (json, text) = match response {
+            OperationResponse::Put(put) => {
+                (json!({ "put": output::put_json(put) }), text.line("").put(put))
+            }
+            OperationResponse::Range(range) => (
+                json!({ "get": output::range_json(range, keys_only) }),
+                text.line("").range(range, keys_only),
+            ),
+            OperationResponse::DeleteRange(del) => {
+                (json!({ "del": output::del_json(del) }), text.line("").del(del))
+            }
+            OperationResponse::Txn(_) => unreachable!("a script cannot nest"),
+        };
+        responses.push(json);
+    }
+    let (revision, succeeded) = (response.revision, response.succeeded);
+    let json = json!({ "revision": revision, "succeeded": succeeded, "responses": responses });
+    output::print(session.json, json, text)?;
+    Ok(ExitCode::SUCCESS)
+}
