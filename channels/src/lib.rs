@@ -7,6 +7,7 @@ mod certificate;
 mod codec;
 mod connect;
 mod error;
+mod outbox;
 mod tls;
 mod trust;
 mod verifier;
@@ -19,6 +20,7 @@ pub use certificate::{Identity, TlsKey};
 pub use codec::{Channel, Codec};
 pub use connect::{connect_client, connect_peer, fetch_trust};
 pub use error::{Distrust, Error};
+pub use outbox::{Outbox, Pump};
 pub use trust::Trust;
 
 use splitbft_evidence::Evidence;

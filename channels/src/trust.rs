@@ -50,6 +50,11 @@ impl Trust {
         &self.0.policy
     }
 
+    /// The policy's bytes, as the roster's hash covers them.
+    pub fn policy_document(&self) -> &[u8] {
+        &self.0.chain.policy
+    }
+
     pub(crate) fn judge(&self, keeps: &[Evidence; 3]) -> Result<Seat, Distrust> {
         self.policy().judge(self.roster(), keeps).map_err(Distrust::Evidence)
     }
