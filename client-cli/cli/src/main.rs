@@ -1,1 +1,96 @@
-fn main() {}
+//! The `splitbft` command. Results go to stdout, and all else to stderr.
+
+mod bench;
+mod connection;
+mod dev;
+mod exit;
+mod keep;
+mod node;
+mod signals;
+mod status;
+mod store;
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const AFTER_HELP: &str = "\
+Example:
+  splitbft dev                    # in one terminal
+  splitbft put greeting hello     # in another
+  splitbft get greeting
+
+Exit codes:
+  0 done, 1 not found or refused, 2 usage, 3 unavailable or outcome unknown, 4 trust failure";
+
+/// An encrypted key-value store that tolerates Byzantine replicas
+#[derive(Parser)]
+#[command(name = "splitbft", version, after_help = AFTER_HELP)]
+struct Arguments {
+    /// Print results as JSON
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    /// Lets these options come before the command too. clap hands them down to it.
+    #[command(flatten)]
+    _connection: connection::Options,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a whole cluster on this machine, until Ctrl-C
+    Dev(dev::Options),
+    /// Run one replica, until Ctrl-C
+    Node(node::Options),
+    #[command(flatten)]
+    Store(store::Command),
+    /// Show each replica and its keeps
+    Status(status::Options),
+    /// Load a running cluster, and measure its rate and latency
+    Bench(bench::Options),
+    /// Run one compartment module on stdin and stdout. `node` starts three of these
+    #[command(hide = true)]
+    Keep(keep::Options),
+}
+
+fn main() -> ExitCode {
+    // A client command shows its own copies of these; the others have no use for them.
+    let parser = connection::FLAGS
+        .into_iter()
+        .fold(Arguments::command(), |parser, flag| parser.mut_arg(flag, |flag| flag.hide(true)));
+    let matches = parser.get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    run(arguments, &matches).unwrap_or_else(|error| exit::report(&error))
+}
+
+fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
+    let Arguments { json, command, .. } = arguments;
+    let typed = |flag: &&str| matches.value_source(flag) == Some(ValueSource::CommandLine);
+    if matches!(command, Command::Dev(_) | Command::Node(_))
+        && let Some(flag) = connection::FLAGS.into_iter().find(typed)
+    {
+        let fix = "is for client commands; `dev` and `node` take their directory from --dir";
+        return Err(exit::Usage(format!("--{flag} {fix}")).into());
+    }
+    match command {
+        Command::Dev(options) => block_on(dev::run(options, json)),
+        Command::Node(options) => block_on(node::run(options, json)),
+        Command::Store(command) => block_on(store::run(command, json)),
+        Command::Status(options) => block_on(status::run(options, json)),
+        Command::Bench(options) => block_on(bench::run(options, json)),
+        Command::Keep(options) => keep::run(options),
+    }
+}
+
+/// Runs on the main thread, so a child that asks to die with its parent thread dies with us.
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(command);
+    // A pending read of stdin or name lookup must not delay the exit.
+    runtime.shutdown_background();
+    result
+}
