@@ -26,6 +26,10 @@ impl<C: Context> State<'_, C> {
         self.map.reclaim();
         self.hide_history_before(revision);
         self.collect(TICK_ALLOWANCE)?;
+        // A tick that found even the reserve full was undone, with its request for the next.
+        if let Some((deadline, _)) = self.next_deadline()? {
+            self.map.wake_at(deadline);
+        }
         Ok(self.revision())
     }
 
@@ -52,6 +56,10 @@ impl<C: Context> State<'_, C> {
             }
         }
         Ok(())
+    }
+
+    pub fn is_far_over_retention(&self) -> bool {
+        self.retains_too_much() && self.summary.history > RETAINED_HISTORY + RETAINED_HISTORY / 4
     }
 
     fn retains_too_much(&self) -> bool {

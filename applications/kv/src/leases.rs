@@ -69,9 +69,9 @@ impl<C: Context> State<'_, C> {
 
     /// Ends leases that are due, each in a revision of its own, and asks for the next tick.
     pub fn expire_leases(&mut self) -> Result<(), Error> {
-        let now = self.map.time();
+        let (now, max_written) = (self.map.time(), self.map.written + TICK_WRITTEN);
         while let Some((deadline, id)) = self.next_deadline()? {
-            if deadline > now || self.map.written > TICK_WRITTEN {
+            if deadline > now || self.map.written > max_written {
                 self.map.wake_at(deadline);
                 break;
             }
@@ -90,7 +90,7 @@ impl<C: Context> State<'_, C> {
         self.map.get(&layout::lease_key(id)).map(|bytes| Lease::decode(&bytes)).transpose()
     }
 
-    fn next_deadline(&mut self) -> Result<Option<(u64, LeaseId)>, Error> {
+    pub fn next_deadline(&mut self) -> Result<Option<(u64, LeaseId)>, Error> {
         let first = self.map.first(DEADLINES_START.to_vec(), DEADLINES_END.to_vec(), 0);
         first.map(|entry| layout::parse_deadline_key(&entry.key)).transpose()
     }

@@ -37,9 +37,21 @@ impl Application for Store {
     fn tick(context: &mut impl Context) {
         // Only unreadable state can fail a tick, and every request that meets it reports that.
         let Ok(mut state) = State::open(context) else { return };
-        let _ = state.expire_leases().and_then(|()| state.collect(compaction::TICK_ALLOWANCE));
+        let _ = tick(&mut state);
         state.save();
     }
+}
+
+fn tick(state: &mut State<impl Context>) -> Result<(), Error> {
+    state.collect(compaction::TICK_ALLOWANCE)?;
+    // Expiry adds history, faster than a tick collects it. Waiting
+    // keeps a mass expiry inside the reserve above the quota.
+    if state.is_far_over_retention() {
+        state.map.wake_at(0);
+        return Ok(());
+    }
+    state.expire_leases()?;
+    state.collect(0)
 }
 
 fn encode(result: Result<Response, Error>) -> splitbft_app::Response {
