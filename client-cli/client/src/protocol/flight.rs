@@ -1,0 +1,144 @@
+//! One request in flight, and the count of its answers.
+
+use super::{Effect, Millis, Session};
+use crate::{Error, Response};
+use bytes::Bytes;
+use splitbft_wire::request::{Answer, Operation, Purpose, Reply, SessionId};
+use splitbft_wire::roster::Rules;
+use splitbft_wire::{Height, Seat, decode};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+/// The first and the longest wait before a request is sent again, byte for byte (R14).
+const REPEAT_AFTER: (Millis, Millis) = (500, 2000);
+/// How long a read waits for the last seats once a quorum has disagreed, and for any quorum.
+const READ_STRAGGLERS: Millis = 10;
+const READ_TIMEOUT: Millis = 500;
+
+pub struct Call<T> {
+    /// `None` once the caller has its result.
+    pub token: Option<T>,
+    pub operation: Operation,
+    pub deadline: Millis,
+}
+
+impl<T> Call<T> {
+    pub fn is_query(&self) -> bool {
+        matches!(self.operation, Operation::Query { .. })
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.token.is_some()
+    }
+
+    /// Its length when encoded: a tag and two counted strings.
+    pub fn size(&self) -> usize {
+        let (Operation::Execute { application, input } | Operation::Query { application, input }) =
+            &self.operation;
+        9 + application.len() + input.len()
+    }
+
+    pub fn finish(&mut self, result: Result<Response, Error>) -> Option<Effect<T>> {
+        Some(Effect::Finish(self.token.take()?, result))
+    }
+}
+
+/// One version of the reply, and how many seats gave it.
+struct Candidate {
+    /// Part of the match for reads alone: an ordered request may be answered again later.
+    height: Option<Height>,
+    reply: Vec<u8>,
+    seats: usize,
+}
+
+pub struct Flight<T> {
+    pub session: Arc<Session>,
+    pub purpose: Purpose,
+    pub frame: Bytes,
+    pub calls: Vec<Call<T>>,
+    heard: BTreeSet<Seat>,
+    candidates: Vec<Candidate>,
+    sent: Millis,
+    repeat_after: Millis,
+}
+
+impl<T> Flight<T> {
+    pub fn new(
+        now: Millis,
+        session: Arc<Session>,
+        purpose: Purpose,
+        frame: Bytes,
+        calls: Vec<Call<T>>,
+    ) -> Self {
+        let (heard, candidates) = Default::default();
+        Self {
+            session,
+            purpose,
+            frame,
+            calls,
+            heard,
+            candidates,
+            sent: now,
+            repeat_after: REPEAT_AFTER.0,
+        }
+    }
+
+    pub fn is_read(&self) -> bool {
+        matches!(self.purpose, Purpose::Read { .. })
+    }
+
+    pub fn number_in(&self, id: &SessionId) -> Option<u64> {
+        match self.purpose {
+            Purpose::Bundle { session, number, .. } if session == *id => Some(number),
+            _ => None,
+        }
+    }
+
+    pub fn has_heard(&self, seat: Seat) -> bool {
+        self.heard.contains(&seat)
+    }
+
+    /// A host can always withhold its own seat's answer, so its word is enough for this.
+    pub fn decline(&mut self, seat: Seat) {
+        if self.is_read() {
+            self.heard.insert(seat);
+        }
+    }
+
+    /// Counts each seat once, and returns the reply when `quorum` of them match (R13, R15).
+    pub fn count(&mut self, answer: &Answer, quorum: usize) -> Option<Reply> {
+        if self.has_heard(answer.header.seat) {
+            return None;
+        }
+        let reply = self.session.unseal(answer)?;
+        self.heard.insert(answer.header.seat);
+        let height = self.is_read().then_some(answer.header.height);
+        let known =
+            self.candidates.iter().position(|known| known.height == height && known.reply == reply);
+        let index = known.unwrap_or_else(|| {
+            self.candidates.push(Candidate { height, reply, seats: 0 });
+            self.candidates.len() - 1
+        });
+        let candidate = &mut self.candidates[index];
+        candidate.seats += 1;
+        (candidate.seats >= quorum).then(|| decode(&candidate.reply))?
+    }
+
+    pub fn is_hopeless_read(&self, now: Millis, rules: &Rules) -> bool {
+        let best = self.candidates.iter().map(|candidate| candidate.seats).max().unwrap_or(0);
+        let patience =
+            if self.heard.len() >= rules.quorum { READ_STRAGGLERS } else { READ_TIMEOUT };
+        self.is_read()
+            && (best + rules.replicas - self.heard.len() < rules.quorum
+                || now - self.sent >= patience)
+    }
+
+    pub fn is_time_to_repeat(&mut self, now: Millis) -> bool {
+        let due = now - self.sent >= self.repeat_after;
+        if due {
+            self.sent = now;
+            self.repeat_after = (self.repeat_after * 2).min(REPEAT_AFTER.1);
+        }
+        due
+    }
+}

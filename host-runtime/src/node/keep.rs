@@ -1,0 +1,127 @@
+//! One keep process, and the frames on its pipes.
+
+use super::Error;
+use super::driver::{Inbound, Inbox};
+use crate::replica::Event;
+use borsh::BorshDeserialize;
+use futures_util::StreamExt;
+use splitbft_channels::TlsKey;
+use splitbft_evidence::Evidence;
+use splitbft_wire::Signature;
+use splitbft_wire::frame::{self, Hello, Input, Output};
+use splitbft_wire::limits::MAX_FRAME;
+use splitbft_wire::roster::Compartment;
+use std::io;
+use std::process::Stdio;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
+
+/// Execution's frames are large, and each time its pipe fills costs two context switches.
+#[cfg(target_os = "linux")]
+const EXECUTION_PIPE: usize = 1 << 20;
+
+type Outputs = FramedRead<ChildStdout, LengthDelimitedCodec>;
+
+/// Takes runs of encoded input frames.
+pub type KeepSender = mpsc::UnboundedSender<Vec<u8>>;
+
+pub struct Keep {
+    pub evidence: Evidence,
+    pub binding: Signature,
+    compartment: Compartment,
+    child: Child,
+    inputs: ChildStdin,
+    outputs: Outputs,
+}
+
+async fn receive<T: BorshDeserialize>(outputs: &mut Outputs) -> io::Result<T> {
+    let frame = outputs.next().await.ok_or_else(|| io::Error::other("its process ended"))?;
+    borsh::from_slice(&frame?)
+}
+
+impl Keep {
+    /// Launches a keep, and has it tie `key` to its evidence.
+    pub async fn start(
+        compartment: Compartment,
+        command: Command,
+        key: &TlsKey,
+    ) -> Result<Self, Error> {
+        let mut keep = Self::launch(compartment, command)
+            .await
+            .map_err(|cause| Error::Keep { compartment, cause })?;
+        let bound = |output: &Output| {
+            if let Output::Bound(signature) = output { Some(*signature) } else { None }
+        };
+        keep.binding = keep.call(&Input::Bind(key.binding_digest(&keep.evidence)), bound).await?;
+        Ok(keep)
+    }
+
+    async fn launch(compartment: Compartment, mut command: Command) -> io::Result<Self> {
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let (inputs, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        #[cfg(target_os = "linux")]
+        if compartment == Compartment::Execution {
+            // The kernel may refuse a user who has many large pipes, which costs only speed.
+            let _ = rustix::pipe::fcntl_setpipe_size(&inputs, EXECUTION_PIPE);
+            let _ = rustix::pipe::fcntl_setpipe_size(&stdout, EXECUTION_PIPE);
+        }
+        let mut outputs = LengthDelimitedCodec::builder()
+            .little_endian()
+            .max_frame_length(MAX_FRAME)
+            .new_read(stdout);
+        let evidence: Evidence = receive(&mut outputs).await?;
+        let hello: Hello = receive(&mut outputs).await?;
+        if hello.compartment != compartment {
+            return Err(io::Error::other(format!("its module is a {}", hello.compartment.name())));
+        }
+        Ok(Self { evidence, binding: [0; 64], compartment, child, inputs, outputs })
+    }
+
+    /// One input and its output, which `expected` must accept.
+    pub async fn call<T>(
+        &mut self,
+        input: &Input,
+        expected: impl Fn(&Output) -> Option<T>,
+    ) -> Result<T, Error> {
+        let compartment = self.compartment;
+        let exchange = async {
+            let mut bytes = Vec::new();
+            frame::put(&mut bytes, input);
+            self.inputs.write_all(&bytes).await?;
+            let output = receive(&mut self.outputs).await?;
+            expected(&output).ok_or_else(|| io::Error::other(format!("it answered {output:?}")))
+        };
+        exchange.await.map_err(|cause| Error::Keep { compartment, cause })
+    }
+
+    /// Hands the pipes to a task. Reads and writes go on side by side, or full pipes would deadlock.
+    pub fn spawn(self, tasks: &mut JoinSet<()>, inbox: Inbox) -> KeepSender {
+        let Self { compartment, child, mut inputs, mut outputs, .. } = self;
+        let (sender, mut queue) = mpsc::unbounded_channel::<Vec<u8>>();
+        tasks.spawn(async move {
+            let _killed_on_drop = child;
+            let write = async {
+                while let Some(frames) = queue.recv().await {
+                    inputs.write_all(&frames).await?;
+                }
+                Ok(())
+            };
+            let read = async {
+                loop {
+                    let event = Event::Keep(compartment, receive(&mut outputs).await?);
+                    if inbox.send(Inbound::Event(event)).await.is_err() {
+                        return Ok(());
+                    }
+                }
+            };
+            if let Err(cause) = tokio::try_join!(write, read) {
+                let _ = inbox.send(Inbound::Failed(Error::Keep { compartment, cause })).await;
+            }
+        });
+        sender
+    }
+}
