@@ -11,9 +11,11 @@ mod crypto;
 mod error;
 mod process;
 mod runtime;
+mod stepped;
 mod wasi;
 
 pub use error::Error;
 pub use process::serve;
 pub use runtime::{AGREEMENT_MEMORY, EXECUTION_MEMORY, Module, Runtime};
 pub use splitbft_runner::Builtin;
+pub use stepped::Stepped;
