@@ -32,6 +32,12 @@ pub fn parse(text: &[u8]) -> anyhow::Result<Txn> {
     for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
         match line.trim_ascii() {
             [] => blanks += 1,
+            line if line.contains(&b'\r') => {
+                let fix = r"end lines with LF or CRLF, and write \r for one in a value";
+                return Err(
+                    Usage(format!("line {}: a lone carriage return; {fix}", index + 1)).into()
+                );
+            }
             [b'#', ..] => {}
             line => {
                 add(&mut txn, line, blanks).with_context(|| format!("line {}", index + 1))?;
@@ -267,6 +273,7 @@ mod tests {
     fn a_mistake_is_refused_with_its_line() {
         for (text, expected) in [
             ("\n\nput a", "line 3: put needs a key and a value"),
+            ("# note\rput a b\r", "line 1: a lone carriage return"),
             ("put a b c", "line 1: unexpected argument 'c'"),
             ("put a \"b", "line 1: a quote is not closed"),
             ("put a \"b\"c", "line 1: a space must follow"),
