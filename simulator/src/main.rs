@@ -1,0 +1,72 @@
+//! Runs seeds and reports what they did.
+
+use clap::Parser;
+use splitbft_simulator::{Build, Counts, Modules, simulate};
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::thread;
+
+/// A keep runtime holds 64 Executions, and a run needs up to 16.
+const MAX_JOBS: usize = 4;
+
+/// Runs the real compartments, hosts and clients against seeded faults.
+#[derive(Parser)]
+#[command(after_help = "Example:\n  splitbft-simulator --seed 17 --verbose")]
+struct Options {
+    /// The first seed.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// How many seeds to run.
+    #[arg(long, default_value_t = 1)]
+    seeds: u64,
+    /// Print each event on stderr.
+    #[arg(long, conflicts_with = "seeds")]
+    verbose: bool,
+    /// Lower the quorum by one, to see the checks fail.
+    #[arg(long)]
+    weak_quorum: bool,
+}
+
+/// Keeps run in lock step with their caller, and hand over fastest on one core.
+fn stay_on_one_core(job: usize) {
+    #[cfg(target_os = "linux")]
+    if let Ok(allowed) = rustix::thread::sched_getaffinity(None) {
+        let mut one = rustix::thread::CpuSet::new();
+        let cores = (0..rustix::thread::CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core));
+        cores.skip(job).take(1).for_each(|core| one.set(core));
+        let _ = rustix::thread::sched_setaffinity(None, &one);
+    }
+}
+
+fn main() -> Result<ExitCode, splitbft_keep::Error> {
+    let options = Options::parse();
+    let modules =
+        Modules::compile(if options.weak_quorum { Build::WeakQuorum } else { Build::Shipped })?;
+    let seeds = Mutex::new(options.seed..options.seed.saturating_add(options.seeds));
+    let next_seed = || seeds.lock().ok()?.next();
+    let work = |job| {
+        stay_on_one_core(job);
+        let runs = std::iter::from_fn(next_seed).map(|seed| {
+            let run = simulate(&modules, seed, options.verbose);
+            if let Some(violation) = &run.violation {
+                println!("seed {seed} failed: {violation}\n  {:?}\n  replay it with --seed {seed} --verbose", run.scenario);
+            }
+            run
+        });
+        runs.collect::<Vec<_>>()
+    };
+    let jobs = thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_JOBS));
+    let runs: Vec<_> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..jobs).map(|job| scope.spawn(move || work(job))).collect();
+        workers.into_iter().flat_map(|worker| worker.join().expect("a run panicked")).collect()
+    });
+
+    let mut totals = Counts::new();
+    for (what, count) in runs.iter().flat_map(|run| &run.counts) {
+        *totals.entry(what).or_default() += count;
+    }
+    totals.iter().for_each(|(what, count)| println!("{count:>10} {what}"));
+    let failed = runs.iter().filter(|run| run.violation.is_some()).count();
+    println!("{} passed, {failed} failed", runs.len() - failed);
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
