@@ -56,8 +56,8 @@ fn status_names_each_keep_and_its_lack_of_protection() {
         "compartment": "execution", "language": "rust", "backend": "wasmtime", "protection": "none",
         "measurement": hex::encode(splitbft_wire::crypto::sha256(&[splitbft_modules::EXECUTION])),
     });
-    for index in 0..4 {
-        let replica = &replicas[index];
+    assert_eq!(replicas.len(), 4);
+    for (index, replica) in replicas.iter().enumerate() {
         assert!(replica["id"] == index && replica["up"] == true, "{replica}");
         assert_eq!(replica["keeps"][2], execution);
     }
