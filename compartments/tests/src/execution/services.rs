@@ -1,0 +1,165 @@
+use crate::harness::{Outcome::*, probe::*, *};
+
+/// The last batch's writes to the applications' entries and data.
+fn writes(executor: &Executor) -> Vec<Item> {
+    let is_applications = |item: &&Item| matches!(item, Item::Put(key, _) | Item::Delete(key) if b"ad".contains(&key[0]));
+    executor.journal.iter().filter(is_applications).cloned().collect()
+}
+
+fn wrote(key: &[u8], value: &[u8]) -> Item {
+    Item::Put(data_key(key), value.to_vec())
+}
+
+fn woken(wake_at: Option<u64>) -> Item {
+    Item::Put(b"aprobe".to_vec(), entry(wake_at))
+}
+
+#[test]
+fn every_write_is_journaled_except_deleting_nothing() {
+    let (mut executor, mut client) = installed(1 << 30);
+    let operations = [
+        execute(&[set(b"a", b"1"), set(b"a", b"1"), call(GET, b"a"), ECHO]),
+        execute(&[call(DELETE, b"a"), call(DELETE, b"a"), call(GET, b"a"), ECHO]),
+    ];
+    assert_eq!(executor.execute(&mut client, &operations), [echoed(Some(b"1")), echoed(None)]);
+    let expected = [wrote(b"a", b"1"), wrote(b"a", b"1"), Item::Delete(data_key(b"a"))];
+    assert_eq!(writes(&executor), expected);
+    executor.execute(&mut client, &operations[1..]);
+    assert!(!executor.last().changed);
+}
+
+#[test]
+fn a_call_that_is_not_done_leaves_nothing() {
+    let (mut executor, mut client) = installed(1 << 30);
+    executor.execute(&mut client, &[execute(&[set(b"a", b"1")])]);
+    let steps = [set(b"a", b"2"), call(DELETE, b"a"), set(b"b", b"3"), call(WAKE_AT, &[1; 8])];
+    for (ending, outcome) in [
+        (REFUSE, Refused(vec![])),
+        (bare(8), Failed),
+        (call(SCAN, b"?"), Failed),
+        (call(WAKE_AT, &[0; 9]), Failed),
+        (Step(TIME, Zeros(4 * MIB), Zeros(16 * KIB + 1)), TooLarge),
+    ] {
+        let operations = [
+            execute(&[&steps[..], &[ending]].concat()),
+            query(&[call(GET, b"a"), ECHO]),
+            query(&[call(GET, b"b"), ECHO]),
+        ];
+        let outcomes = executor.execute(&mut client, &operations);
+        assert_eq!(outcomes, [outcome, echoed(Some(b"1")), echoed(None)]);
+        assert_eq!((writes(&executor), executor.last().changed), (vec![], false));
+    }
+}
+
+#[test]
+fn a_query_cannot_write_r15() {
+    let (mut executor, mut client) = installed(1 << 30);
+    let steps = [Step(PUT, Zeros(MIB), Zeros(0)), call(DELETE, b"a"), call(WAKE_AT, &[0; 8])];
+    let operations = steps.map(|step| query(&[step]));
+    assert_eq!(executor.execute(&mut client, &operations), [Failed, Failed, Failed]);
+    assert_eq!(executor.query(&client, &operations), [Failed, Failed, Failed]);
+}
+
+#[test]
+fn each_service_takes_its_limit_and_not_a_byte_more_r4() {
+    let (mut executor, mut client) = installed(1 << 30);
+    let step = |service, a, b| Step(service, Zeros(a), Zeros(b));
+    for (excess, outcome) in [(0, Refused(vec![])), (1, TooLarge)] {
+        let large = step(PUT, 0, 2 * MIB);
+        let scripts = [
+            vec![step(REPLY, 4 * MIB + excess, 0), bare(REPLY)],
+            vec![step(GET, 16 * KIB + excess, 0)],
+            vec![step(PUT, 16 * KIB + excess, 0)],
+            vec![step(DELETE, 16 * KIB + excess, 0)],
+            vec![step(PUT, 0, 2 * MIB + excess)],
+            vec![step(TIME, 4 * MIB, 16 * KIB + excess)],
+            vec![large, large, large, step(PUT, 0, 2 * MIB - 46 + excess), step(DELETE, 1, 5)],
+        ];
+        let operations = scripts.map(|steps| execute(&[&steps[..], &[REFUSE]].concat()));
+        assert_eq!(executor.execute(&mut client, &operations), vec![outcome; 7]);
+    }
+}
+
+#[test]
+fn a_scan_walks_its_own_applications_keys_as_unsigned_bytes_r21() {
+    let (mut executor, mut client) = installed(1 << 30);
+    let keys: [&[u8]; 4] = [b"", b"a", b"\x80", b"\xff\xff"];
+    executor.execute(&mut client, &[put("a", "1"), execute(&keys.map(|key| set(key, b"value")))]);
+    let mut check = |scan: (&[u8], Option<&[u8]>, bool, u32, u32), indices: &[usize]| {
+        let value = &b"value"[..scan.4.min(5) as usize];
+        let entries: Vec<_> = indices.iter().map(|&index| (keys[index], value)).collect();
+        let outcomes = executor.query(&client, &[query(&[call(SCAN, &encode(&scan)), ECHO])]);
+        assert_eq!(outcomes, [echoed(Some(&encode(&entries)))]);
+    };
+    check((b"", None, false, 9, 9), &[0, 1, 2, 3]);
+    check((b"", None, true, 9, 2), &[3, 2, 1, 0]);
+    check((b"a", Some(b"\xff\xff"), false, 9, 0), &[1, 2]);
+    check((b"a", Some(b"\xff\xff"), true, 1, 9), &[2]);
+    check((b"", None, false, 0, 9), &[]);
+    check((b"a", Some(b"a"), false, 9, 9), &[]);
+    check((b"b", Some(b"a"), true, 9, 9), &[]);
+}
+
+#[test]
+fn a_scan_ends_with_the_entry_that_takes_it_past_its_size_r4() {
+    let (mut executor, mut client) = installed(1 << 30);
+    let scan = encode(&(Bytes::new(), None::<Bytes>, false, 9u32, u32::MAX));
+    for (length, count) in [(256 * KIB - 13, 2), (256 * KIB - 12, 1)] {
+        let large = Step(PUT, Text(b"a"), Zeros(length));
+        let steps = [large, set(b"b", b""), set(b"c", b""), call(SCAN, &scan), ECHO];
+        let entries = vec![(b"a".to_vec(), vec![0u8; length]), (b"b".to_vec(), vec![])];
+        let outcomes = executor.execute(&mut client, &[execute(&steps)]);
+        assert!(outcomes == [echoed(Some(&encode(&entries[..count])))]);
+    }
+}
+
+#[test]
+fn the_quota_counts_logical_sizes_and_only_reclaim_opens_the_reserve_r21() {
+    let (mut executor, mut client) = installed(8000);
+    let fill = |size: usize| Step(PUT, Text(b"a"), Zeros(size - 128 - 6));
+    let cases = [
+        (execute(&[fill(8001)]), OverQuota),
+        (execute(&[fill(8000)]), done()),
+        (execute(&[bare(RECLAIM), fill(9001)]), OverQuota),
+        (execute(&[bare(RECLAIM), fill(8500)]), done()),
+        (execute(&[fill(8501)]), OverQuota),
+        (execute(&[fill(8500)]), done()),
+        (execute(&[fill(9999), fill(8499)]), done()),
+        (execute(&[bare(RECLAIM), fill(9000)]), done()),
+    ];
+    let (operations, expected): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
+    assert_eq!(executor.execute(&mut client, &operations), expected);
+    assert_eq!(table_size(&executor.model.map, b'd'), 9000);
+}
+
+#[test]
+fn a_tick_runs_once_at_the_earliest_time_asked_and_may_use_the_reserve_r21_r22() {
+    let (mut executor, mut client) = installed(8000);
+    let times = [900u64, 500, 700].map(u64::to_le_bytes);
+    let wakes = times.each_ref().map(|time| call(WAKE_AT, time));
+    let tick = script(&[Step(PUT, Text(b"a"), Zeros(8000))]);
+    let operations = [execute(&[set(b"", &tick)]), execute(&wakes), execute(&wakes[1..])];
+    executor.execute(&mut client, &operations);
+    assert_eq!(writes(&executor), [wrote(b"", &tick), woken(Some(500))]);
+    executor.stamp = 499;
+    assert_eq!(executor.run(vec![]).deadline, Some(1));
+    executor.stamp = 500;
+    assert_eq!(executor.run(vec![]).deadline, None);
+    assert_eq!(writes(&executor), [woken(None), wrote(b"a", &[0; 8000])]);
+
+    let outcomes =
+        executor.execute(&mut client, &[execute(&[call(WAKE_AT, &[0; 8]), bare(TIME), ECHO])]);
+    assert_eq!(outcomes, [echoed(Some(&encode(&500u64)))]);
+    assert_eq!((executor.last().deadline, executor.last().changed), (Some(0), false));
+}
+
+#[test]
+fn an_applications_memory_is_reset_for_each_batch_read_and_fault_r21() {
+    let (mut executor, mut client) = installed(1 << 30);
+    let (count, runs) = (query(&[COUNT_RUNS]), |runs: u32| Done(encode(&runs)));
+    let operations = [count.clone(), count.clone(), query(&[bare(8)]), count];
+    for _ in 0..2 {
+        assert_eq!(executor.execute(&mut client, &operations), [runs(1), runs(2), Failed, runs(1)]);
+        assert_eq!(executor.query(&client, &operations), [runs(1), runs(2), Failed, runs(1)]);
+    }
+}

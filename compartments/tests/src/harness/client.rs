@@ -1,0 +1,117 @@
+//! Makes requests and opens answers.
+
+use super::*;
+use splitbft_kv::api as kv;
+use splitbft_primitives::{ExchangeKey, SigningKey, sha256};
+
+pub struct Client {
+    pub cluster: Digest,
+    pub principal: SigningKey,
+    pub key: ExchangeKey,
+    pub session: [u8; 16],
+    pub next_number: u64,
+}
+
+impl Client {
+    /// A client of the root principal, whose session key depends on `mark`.
+    pub fn new(cluster: &Cluster, mark: u8) -> Self {
+        Self {
+            cluster: cluster.hash(),
+            principal: SigningKey::from_seed(&ROOT),
+            key: ExchangeKey::from_seed(&[mark; 32]),
+            session: [0; 16],
+            next_number: 0,
+        }
+    }
+
+    pub fn header(&self, purpose: Purpose) -> RequestHeader {
+        RequestHeader { version: 1, cluster: self.cluster, session_key: self.key.public(), purpose }
+    }
+
+    pub fn seal(&self, header: &RequestHeader, plain: Bytes) -> Bytes {
+        let cluster_key = ExchangeKey::from_seed(&derive(&SECRET, "cluster key")).public();
+        seal(&derive(&self.key.agree(&cluster_key).unwrap(), "request"), header, plain)
+    }
+
+    pub fn sign(&self, header: RequestHeader, ciphertext: Bytes) -> Bytes {
+        let message = encode(&(b"splitbft client", &header, sha256(&[&ciphertext])));
+        encode(&Request { header, ciphertext, signature: Some(self.principal.sign(&message)) })
+    }
+
+    pub fn open(&self) -> Bytes {
+        self.sign(self.header(Purpose::Open { principal: self.principal.public() }), vec![])
+    }
+
+    pub fn bundle(&self, number: u64, floor: u64, operations: &[Operation]) -> Bytes {
+        let header = self.header(Purpose::Bundle { session: self.session, number, floor });
+        let ciphertext = self.seal(&header, encode(operations));
+        self.sign(header, ciphertext)
+    }
+
+    /// The next bundle of a client that waits for nothing else.
+    pub fn next_bundle(&mut self, operations: &[Operation]) -> Bytes {
+        self.next_number += 1;
+        self.bundle(self.next_number - 1, self.next_number - 1, operations)
+    }
+
+    pub fn read(&self, operations: &[Operation]) -> Bytes {
+        let nonce = *sha256(&[&encode(operations)]).first_chunk().unwrap();
+        let header = self.header(Purpose::Read { session: self.session, nonce });
+        let ciphertext = self.seal(&header, encode(operations));
+        encode(&Request { header, ciphertext, signature: None })
+    }
+
+    pub fn answer_key(&self, seat: u8) -> Digest {
+        derive(&self.key.agree(&exchange_key(seat).public()).unwrap(), "answer")
+    }
+
+    pub fn reply(&self, answer: &Answer) -> Reply {
+        let key = self.answer_key(answer.header.seat);
+        let plain = unseal(&key, &answer.header, &answer.ciphertext).expect("the answer unseals");
+        borsh::from_slice(&plain).unwrap()
+    }
+
+    pub fn session_entry(&self) -> Bytes {
+        encode(&(b's', self.key.public()))
+    }
+}
+
+pub fn tampered(request: &[u8], change: impl FnOnce(&mut Request)) -> Bytes {
+    let mut request = borsh::from_slice(request).unwrap();
+    change(&mut request);
+    encode(&request)
+}
+
+pub fn store(request: kv::Request) -> Operation {
+    let operation = if request.is_read_only() { Operation::Query } else { Operation::Execute };
+    operation(b"kv".to_vec(), request.encode())
+}
+
+pub fn put(key: &str, value: impl Into<Bytes>) -> Operation {
+    store(kv::Request::Put(kv::Put::new(key, value)))
+}
+
+pub fn get(key: &str) -> Operation {
+    store(kv::Request::Range(kv::Range::new(kv::KeyRange::key(key))))
+}
+
+pub fn delete(key: &str) -> Operation {
+    store(kv::Request::DeleteRange(kv::DeleteRange::new(kv::KeyRange::key(key))))
+}
+
+pub fn put_done(revision: i64) -> Outcome {
+    Outcome::Done(kv::Response::Put(kv::PutResponse { revision, prev_kv: None }).encode())
+}
+
+#[track_caller]
+pub fn response(outcome: &Outcome) -> kv::Response {
+    let Outcome::Done(bytes) = outcome else { panic!("not done: {outcome:?}") };
+    kv::Response::decode(bytes).unwrap()
+}
+
+/// The store's revision, and the value that a [`get`] found.
+#[track_caller]
+pub fn found(outcome: &Outcome) -> (i64, Option<Bytes>) {
+    let kv::Response::Range(mut range) = response(outcome) else { panic!("not a range") };
+    (range.revision, range.kvs.pop().map(|entry| entry.value))
+}

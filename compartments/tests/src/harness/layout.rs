@@ -1,0 +1,161 @@
+//! The page's byte layouts and key derivations.
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use splitbft_primitives::{decrypt, encrypt, hmac, sha256};
+
+pub type Bytes = Vec<u8>;
+pub type Digest = [u8; 32];
+
+macro_rules! layouts {
+    ($($item:item)*) => {
+        $(#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)] $item)*
+    };
+}
+
+layouts! {
+    pub struct Holder { pub key: Digest, pub measurements: Vec<Digest> }
+    pub struct Member { pub holders: [Holder; 3], pub exchange_key: Digest }
+    pub struct Roster {
+        pub version: u16, pub predecessor: Digest, pub epoch: u64, pub recoveries: u32,
+        pub kept: Option<(Digest, u64)>, pub behaviour: u32,
+        pub secret_generation: u32, pub secret_commitment: Digest, pub policy: Digest,
+        pub checkpoint_interval: u32, pub quota: u64, pub root_principal: Digest,
+        pub owner_threshold: u8, pub owners: Vec<Digest>, pub members: Vec<Member>,
+    }
+
+    #[derive(Copy)]
+    pub struct Claim { pub view: u64, pub slot: u64, pub digest: Digest }
+    pub struct Signer { pub seat: u8, pub signature: [u8; 64] }
+    pub struct Vote { pub claim: Claim, pub signer: Signer }
+    pub struct Certificate { pub claim: Claim, pub signers: Vec<Signer> }
+    pub struct ViewChange {
+        pub view: u64, pub checkpoint: Option<Certificate>, pub prepared: Vec<Certificate>,
+        pub signer: Signer,
+    }
+    #[derive(Copy)]
+    pub struct Link { pub height: u64, pub digest: Digest }
+    #[derive(Copy)]
+    pub struct Checkpoint { pub version: u16, pub base: Link, pub head: Link }
+    pub struct Batch { pub stamp: u64, pub requests: Vec<Bytes> }
+
+    #[borsh(use_discriminant = true)]
+    #[repr(u8)]
+    pub enum Input {
+        Bind(Digest) = 1,
+        Roster(Roster) = 2,
+        Stable(Certificate) = 3,
+        Propose(Claim) = 16,
+        PrePrepare(Vote) = 17,
+        NewView(Vec<ViewChange>) = 18,
+        Prepared(Certificate) = 32,
+        Timeout(u64) = 33,
+        Provision(Roster, Digest, [u8; 48]) = 48,
+        Execute(Certificate, Batch) = 49,
+        Read(Bytes) = 50,
+        ImportBegin(Checkpoint, Certificate) = 51,
+        ImportRecord(Record) = 52,
+    }
+    #[borsh(use_discriminant = true)]
+    #[repr(u8)]
+    pub enum Output {
+        Refused(Refusal) = 0,
+        Accepted = 1,
+        Bound([u8; 64]) = 2,
+        Voted(Vote) = 3,
+        Started(u64, Vec<Vote>) = 16,
+        ViewChange(ViewChange) = 32,
+        Executed(Box<Executed>) = 48,
+        Answered(Answer) = 49,
+        Imported(Option<u64>) = 50,
+    }
+    pub struct Executed {
+        pub height: u64, pub changed: bool, pub deadline: Option<u64>,
+        pub checkpoint: Option<(Checkpoint, Vote)>, pub answers: Vec<Answer>, pub record: Record,
+    }
+    pub enum Refusal {
+        Malformed, NotSeated, Stale, BadSigner(u8), BadViewChange(u8),
+        WrongView, NotPrimary, WrongSlot, AlreadyVoted, WrongDigest,
+        BadWrap, Unsupported, WrongPhase, BadRecord, BadRequest,
+    }
+
+    pub struct RequestHeader {
+        pub version: u16, pub cluster: Digest, pub session_key: Digest, pub purpose: Purpose,
+    }
+    pub enum Purpose {
+        Open { principal: Digest },
+        Bundle { session: [u8; 16], number: u64, floor: u64 },
+        Read { session: [u8; 16], nonce: [u8; 16] },
+    }
+    pub struct Request {
+        pub header: RequestHeader, pub ciphertext: Bytes, pub signature: Option<[u8; 64]>,
+    }
+    pub enum Operation { Execute(Bytes, Bytes), Query(Bytes, Bytes) }
+    pub enum Outcome {
+        Done(Bytes), Refused(Bytes), Deferred, NoSuchApplication, OverQuota, TooLarge, Failed,
+    }
+    pub enum Reply { Opened([u8; 16]), Denied, Outcomes(u64, Vec<Outcome>), Unknown }
+    pub struct AnswerHeader {
+        pub version: u16, pub roster: Digest, pub seat: u8, pub request: Digest,
+        pub height: u64, pub counter: u64,
+    }
+    pub struct Answer { pub header: AnswerHeader, pub ciphertext: Bytes }
+
+    pub struct Session {
+        pub id: [u8; 16], pub principal: Digest, pub last_used: u64, pub floor: u64,
+        pub used: Vec<(u64, u64)>,
+    }
+    pub enum Item { Delete(Bytes), Put(Bytes, Bytes), End(Sweep) }
+    pub struct Sweep {
+        pub cursor: Bytes, pub balance: i64, pub pass_base: Link, pub snapshot_base: Link,
+    }
+    pub struct RecordHeader {
+        pub version: u16, pub secret_generation: u32, pub previous: Link, pub nonce: Digest,
+    }
+    pub struct Record { pub header: RecordHeader, pub ciphertext: Bytes }
+}
+
+pub fn encode(value: &(impl BorshSerialize + ?Sized)) -> Bytes {
+    borsh::to_vec(value).unwrap()
+}
+
+pub fn derive(parent: &Digest, purpose: &str) -> Digest {
+    hmac(parent, &[b"splitbft ", purpose.as_bytes()])
+}
+
+pub fn seal(key: &Digest, header: &impl BorshSerialize, mut plain: Bytes) -> Bytes {
+    encrypt(&hmac(key, &[&encode(header)]), &[0; 12], &mut plain);
+    plain
+}
+
+pub fn unseal(key: &Digest, header: &impl BorshSerialize, ciphertext: &[u8]) -> Option<Bytes> {
+    decrypt(&hmac(key, &[&encode(header)]), &[0; 12], ciphertext)
+}
+
+pub fn request_digest(request: &[u8]) -> Digest {
+    sha256(&[b"splitbft request", request])
+}
+
+/// A claim whose digest is `mark` repeated.
+pub fn claim(view: u64, slot: u64, mark: u8) -> Claim {
+    Claim { view, slot, digest: [mark; 32] }
+}
+
+impl Batch {
+    pub fn digest(&self) -> Digest {
+        let digests: Vec<_> = self.requests.iter().map(|request| request_digest(request)).collect();
+        sha256(&[b"splitbft batch", &encode(&(self.stamp, digests))])
+    }
+}
+
+impl Checkpoint {
+    pub fn claim(&self, slot: u64) -> Claim {
+        Claim { view: 0, slot, digest: sha256(&[b"splitbft checkpoint", &encode(self)]) }
+    }
+}
+
+impl Record {
+    pub fn link(&self) -> Link {
+        let digest = sha256(&[b"splitbft record", &encode(&self.header), &self.ciphertext]);
+        Link { height: self.header.previous.height + 1, digest }
+    }
+}

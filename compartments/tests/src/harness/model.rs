@@ -1,0 +1,123 @@
+//! The page's map and record chain.
+
+use super::*;
+use borsh::BorshDeserialize;
+use splitbft_primitives::hmac;
+use std::collections::BTreeMap;
+
+pub type Map = BTreeMap<Bytes, Bytes>;
+
+pub fn seal_record(previous: Link, items: &[Item]) -> Record {
+    let mut plain = Vec::new();
+    items.iter().for_each(|item| borsh::to_writer(&mut plain, item).unwrap());
+    let nonce = hmac(&derive(&SECRET, "record nonce"), &[&encode(&previous), &plain]);
+    let header = RecordHeader { version: 1, secret_generation: 0, previous, nonce };
+    Record { ciphertext: seal(&derive(&SECRET, "record"), &header, plain), header }
+}
+
+pub fn open_record(record: &Record) -> Vec<Item> {
+    let plain = unseal(&derive(&SECRET, "record"), &record.header, &record.ciphertext).unwrap();
+    let (mut rest, mut items) = (plain.as_slice(), Vec::new());
+    while !rest.is_empty() {
+        items.push(Item::deserialize(&mut rest).unwrap());
+    }
+    items
+}
+
+pub fn table_size(map: &Map, table: u8) -> usize {
+    map.range(vec![table]..vec![table + 1]).map(|(key, value)| key.len() + value.len() + 128).sum()
+}
+
+pub fn reply_entry(sequence: u64) -> Bytes {
+    encode(&(b'r', sequence.to_be_bytes()))
+}
+
+pub fn clock_item(now: u64, highest_stamp: u64) -> Item {
+    Item::Put(b"c".to_vec(), encode(&(now, highest_stamp)))
+}
+
+#[derive(Clone)]
+pub struct Model {
+    pub map: Map,
+    pub head: Link,
+    pub sweep: Sweep,
+}
+
+impl Model {
+    pub fn new(cluster: &Cluster) -> Self {
+        let head = Link { height: 0, digest: cluster.hash() };
+        let sweep = Sweep { cursor: vec![], balance: 0, pass_base: head, snapshot_base: head };
+        Self { map: Map::new(), head, sweep }
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { version: 1, base: self.sweep.snapshot_base, head: self.head }
+    }
+
+    /// Returns the journal in `record`, after checking that the page makes the same bytes from it.
+    pub fn follow(&mut self, record: &Record) -> Vec<Item> {
+        let mut journal = open_record(record);
+        journal.truncate(self.journal_length(&journal));
+        assert!(self.record(&journal) == *record, "record {} differs", self.head.height);
+        journal
+    }
+
+    /// Nothing marks a journal's end, but only one length pays for a sweep of the remaining items.
+    fn journal_length(&self, items: &[Item]) -> usize {
+        let mut values: BTreeMap<_, _> = self.map.iter().collect();
+        for item in items {
+            match item {
+                Item::Put(key, value) => values.insert(key, value),
+                Item::Delete(key) => values.remove(key),
+                Item::End(_) => None,
+            };
+        }
+        let mut unswept = values.range::<&Bytes, _>(&self.sweep.cursor..);
+        let (mut balance, mut swept) = (self.sweep.balance, 0);
+        for (index, item) in items.iter().enumerate() {
+            while balance > 0
+                && let Some((key, value)) = unswept.next()
+            {
+                balance -= (9 + key.len() + value.len()) as i64;
+                swept += 1;
+            }
+            if index + swept + 1 >= items.len() {
+                return index;
+            }
+            balance += 2 * borsh::object_length(item).unwrap() as i64;
+        }
+        panic!("the record is empty");
+    }
+
+    fn record(&mut self, journal: &[Item]) -> Record {
+        let sweep = &mut self.sweep;
+        for item in journal {
+            match item {
+                Item::Put(key, value) => drop(self.map.insert(key.clone(), value.clone())),
+                Item::Delete(key) => drop(self.map.remove(key).expect("only present keys go")),
+                Item::End(_) => panic!("a journal has no End"),
+            }
+            sweep.balance += 2 * borsh::object_length(item).unwrap() as i64;
+        }
+        if sweep.cursor.is_empty() {
+            sweep.pass_base = self.head;
+        }
+        let mut items = journal.to_vec();
+        for (key, value) in self.map.range(std::mem::take(&mut sweep.cursor)..) {
+            if sweep.balance <= 0 {
+                sweep.cursor = key.clone();
+                break;
+            }
+            let item = Item::Put(key.clone(), value.clone());
+            sweep.balance -= borsh::object_length(&item).unwrap() as i64;
+            items.push(item);
+        }
+        if sweep.cursor.is_empty() {
+            (sweep.balance, sweep.snapshot_base) = (0, sweep.pass_base);
+        }
+        items.push(Item::End(sweep.clone()));
+        let record = seal_record(self.head, &items);
+        self.head = record.link();
+        record
+    }
+}
