@@ -1,7 +1,10 @@
 use crate::harness::{Refusal::*, *};
 
-/// A NewView from seats 0 to 2, each given as its checkpoint's slot and its certificates.
-fn new_view(cluster: &Cluster, view: u64, lists: [(u64, &[(u64, u64, u8)]); 3]) -> Input {
+/// A checkpoint's slot, and each certificate's view, slot and mark.
+type Summary<'a> = (u64, &'a [(u64, u64, u8)]);
+
+/// A NewView from seats 0 to 2.
+fn new_view(cluster: &Cluster, view: u64, lists: [Summary; 3]) -> Input {
     let changes = (0..).zip(lists).map(|(seat, (base, list))| {
         let prepared = list.iter().map(|&(view, slot, mark)| cluster.prepared(view, slot, mark));
         let checkpoint = (base > 0).then(|| cluster.stable(base));
@@ -28,7 +31,7 @@ fn start() -> (Cluster, Keep) {
 #[test]
 fn the_highest_view_wins_each_slot_and_the_first_wins_a_tie_r8() {
     let (cluster, mut keep) = start();
-    let lists: [(_, &[_]); 3] = [
+    let lists: [Summary; 3] = [
         (0, &[(3, 1, 10), (0, 2, 20), (0, 3, 30), (1, 4, 40)]),
         (0, &[(0, 1, 11), (3, 2, 21), (0, 3, 30), (2, 4, 41)]),
         (0, &[(0, 1, 11), (1, 2, 22), (3, 3, 32), (2, 4, 42)]),

@@ -77,3 +77,15 @@ fn an_oversized_batch_uses_its_slot_and_voids_its_requests_r4() {
         assert_eq!(executor.run(padded(most)).answers.len(), 1);
     }
 }
+
+#[test]
+#[ignore = "Execution runs out of memory on this frame"]
+fn a_batch_of_millions_of_requests_halts_nothing_r4() {
+    let (mut executor, _) = Executor::with_client();
+    let mut body = encode(&executor.cluster.commit(2, Batch { stamp: 0, requests: vec![] }));
+    let (count_at, count) = (body.len() - 4, (96 * MIB - body.len()) / 4);
+    body[count_at..].copy_from_slice(&(count as u32).to_le_bytes());
+    body.resize(body.len() + 4 * count, 0);
+    assert!(matches!(executor.keep.ask_bytes(&body), Output::Refused(_)));
+    assert_eq!(executor.run(vec![]).height, 2);
+}

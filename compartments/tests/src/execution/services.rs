@@ -107,7 +107,7 @@ fn a_scan_ends_with_the_entry_that_takes_it_past_its_size_r4() {
     for (length, count) in [(256 * KIB - 13, 2), (256 * KIB - 12, 1)] {
         let large = Step(PUT, Text(b"a"), Zeros(length));
         let steps = [large, set(b"b", b""), set(b"c", b""), call(SCAN, &scan), ECHO];
-        let entries = vec![(b"a".to_vec(), vec![0u8; length]), (b"b".to_vec(), vec![])];
+        let entries = [(b"a".to_vec(), vec![0u8; length]), (b"b".to_vec(), vec![])];
         let outcomes = executor.execute(&mut client, &[execute(&steps)]);
         assert!(outcomes == [echoed(Some(&encode(&entries[..count])))]);
     }

@@ -7,6 +7,7 @@ use rand::{SeedableRng, rngs::ChaCha8Rng};
 use splitbft_primitives::{ExchangeKey, SigningKey, sha256};
 
 pub const SECRET: Digest = [0xc5; 32];
+pub const GENERATION: u32 = 3;
 pub const ROOT: Digest = [0xa0; 32];
 pub const INTERVAL: u64 = 4;
 pub const WINDOW: u64 = 4 * INTERVAL;
@@ -65,7 +66,7 @@ impl Cluster {
             recoveries: 0,
             kept: None,
             behaviour: 1,
-            secret_generation: 0,
+            secret_generation: GENERATION,
             secret_commitment: ExchangeKey::from_seed(&derive(&SECRET, "cluster key")).public(),
             policy: [8; 32],
             checkpoint_interval: INTERVAL as u32,

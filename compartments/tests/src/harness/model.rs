@@ -11,7 +11,7 @@ pub fn seal_record(previous: Link, items: &[Item]) -> Record {
     let mut plain = Vec::new();
     items.iter().for_each(|item| borsh::to_writer(&mut plain, item).unwrap());
     let nonce = hmac(&derive(&SECRET, "record nonce"), &[&encode(&previous), &plain]);
-    let header = RecordHeader { version: 1, secret_generation: 0, previous, nonce };
+    let header = RecordHeader { version: 1, secret_generation: GENERATION, previous, nonce };
     Record { ciphertext: seal(&derive(&SECRET, "record"), &header, plain), header }
 }
 
