@@ -24,6 +24,7 @@ fn seeds_pass_while_every_kind_of_fault_happens() {
         "crashes",
         "equivocations",
         "lying answers",
+        "requests ignored",
         "inputs forged for a keep",
         "bad signers named",
         "views started by a keep",

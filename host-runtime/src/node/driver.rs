@@ -74,7 +74,7 @@ impl Driver {
     fn track_channels(&mut self, event: &Event, now: Instant) {
         match event {
             Event::Peer(seat, _) => {
-                drop(self.peers.entry(*seat).and_modify(|(_, heard)| *heard = now))
+                self.peers.entry(*seat).and_modify(|(_, heard)| *heard = now);
             }
             Event::ClientGone(id) => drop(self.clients.remove(id)),
             Event::Tick => self.peers.retain(|_, (_, heard)| now - *heard < SILENCE),

@@ -80,6 +80,12 @@ impl Replica {
         first
     }
 
+    pub(super) fn unexecuted_bytes(&self) -> usize {
+        let slots = self.slots.range(self.execution.executed + 1..);
+        let bodies = slots.flat_map(|(_, slot)| slot.bodies.values());
+        bodies.flat_map(|body| &body.batch.requests).map(Vec::len).sum()
+    }
+
     pub(super) fn on_proposal(&mut self, from: Seat, vote: Vote, batch: Arc<Batch>) {
         let claim = vote.claim;
         if from != self.rules.primary(claim.view)

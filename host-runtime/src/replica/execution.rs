@@ -39,6 +39,7 @@ pub struct Execution {
     pub executed: Slot,
     pub durable: Slot,
     pub last_submission: Millis,
+    last_execution: Millis,
     /// When the primary owes a batch so that the clock reaches a deadline (R22).
     pub tick_due: Option<Millis>,
     /// Log entries written, and synced.
@@ -46,6 +47,12 @@ pub struct Execution {
     synced: u64,
     /// Each with the number of entries that it rests on.
     held: VecDeque<(u64, Release)>,
+}
+
+impl Execution {
+    pub fn idle_since(&self) -> Option<Millis> {
+        (self.submitted == self.executed).then_some(self.last_execution)
+    }
 }
 
 impl Replica {
@@ -102,6 +109,7 @@ impl Replica {
             return;
         };
         self.execution.executed = claim.slot;
+        self.execution.last_execution = self.now.steady;
         self.views.note_commit(claim.view);
         self.set_deadline(deadline);
         self.append(Entry::Batch(height, certified));

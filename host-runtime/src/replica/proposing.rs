@@ -13,6 +13,8 @@ const EAGER_PIPELINE: u64 = 2;
 /// Further slots open only for batches large enough to repay their signatures.
 const MAX_PIPELINE: u64 = 8;
 const WORTHWHILE_BYTES: usize = 128 * 1024;
+/// With one more batch this still fits a peer's send queue, so that no proposal is dropped.
+const MAX_BYTES_IN_FLIGHT: usize = 8 << 20;
 
 impl Replica {
     pub(super) fn propose(&mut self) {
@@ -51,7 +53,8 @@ impl Replica {
             0 => {
                 in_flight == 0 && self.execution.tick_due.is_some_and(|due| due <= self.now.steady)
             }
-            bytes => in_flight < EAGER_PIPELINE || bytes >= WORTHWHILE_BYTES,
+            _ if in_flight < EAGER_PIPELINE => true,
+            bytes => bytes >= WORTHWHILE_BYTES && self.unexecuted_bytes() <= MAX_BYTES_IN_FLIGHT,
         }
     }
 }

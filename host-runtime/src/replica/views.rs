@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 
 /// How long work may wait before this replica complains. It doubles with each fruitless view.
 const PATIENCE: Millis = 1000;
+/// How many times longer a request may wait while other batches are being executed.
+const BUSY_FACTOR: Millis = 5;
 const MAX_DOUBLINGS: u64 = 4;
 /// When a backup passes waiting requests on, in case the primary never got them.
 const FORWARD_AFTER: Millis = 300;
@@ -68,16 +70,23 @@ impl Replica {
 
     /// Makes or withdraws this replica's complaint.
     pub(super) fn watch_primary(&mut self) {
-        let waited = self.waiting_since().map(|since| self.elapsed(since));
-        let primary_gone = self.peers[self.rules.primary(self.views.view)].gone;
-        let complaining =
-            waited.is_some_and(|waited| primary_gone || waited >= self.views.patience());
+        let complaining = self.waiting_since().is_some_and(|since| self.is_overdue(since));
         if complaining != self.views.complaining {
             self.views.complaining = complaining;
             self.send_heartbeat();
             self.follow_complaints();
         }
         self.forward_stuck_requests();
+    }
+
+    /// A primary that is gone, stalled or starving someone. One that keeps
+    /// Execution busy may only be overloaded, and the next would be too.
+    fn is_overdue(&self, since: Millis) -> bool {
+        let patience = self.views.patience();
+        let idle = self.execution.idle_since().map_or(0, |idle| self.elapsed(idle.max(since)));
+        self.peers[self.rules.primary(self.views.view)].gone
+            || idle >= patience
+            || self.elapsed(since) >= BUSY_FACTOR * patience
     }
 
     /// Since when the primary has owed this replica something.
@@ -94,7 +103,7 @@ impl Replica {
             self.views.timer_start = Some(now);
             return None;
         }
-        let idle = self.execution.submitted == self.execution.executed;
+        let idle = self.execution.idle_since().is_some();
         let tick = self.execution.tick_due.filter(|due| idle && *due <= now);
         let since = self.pool.stuck_since(now).into_iter().chain(tick).min()?;
         Some(since.max(self.views.timer_start.unwrap_or(0)))

@@ -8,6 +8,7 @@ use crate::trace::Trace;
 use crate::{Random, Scenario};
 use rand::RngExt;
 use splitbft_host::message::Message;
+use splitbft_host::replica::Event;
 use splitbft_wire::Seat;
 use splitbft_wire::link::ToClient;
 use splitbft_wire::roster::Rules;
@@ -19,6 +20,8 @@ pub struct Adversary {
     random: Random,
     /// Chance in 1,000 that a hostile host tampers with a message.
     boldness: u32,
+    /// Whether traitors ignore all that the first user asks.
+    starving: bool,
     traitors: BTreeMap<Seat, treason::Traitor>,
     memory: meddling::Memory,
     /// What each hostile host has sent, to send again.
@@ -42,11 +45,31 @@ impl Adversary {
         let boldness =
             random.random_range(if scenario.every_host_hostile { 1..40 } else { 10..400 });
         let (memory, sent, answered) = Default::default();
-        Self { rules, boldness, traitors: traitors.collect(), random, memory, sent, answered }
+        let starving = random.random_bool(0.3);
+        Self {
+            rules,
+            boldness,
+            starving,
+            traitors: traitors.collect(),
+            random,
+            memory,
+            sent,
+            answered,
+        }
     }
 
     fn dares(&mut self) -> bool {
         self.random.random_ratio(self.boldness, 1000)
+    }
+
+    /// Whether this replica's host acts as if the event had not happened.
+    pub fn starves(&self, seat: Seat, event: &Event, trace: &mut Trace) -> bool {
+        let request = matches!(event, Event::Client(0, _) | Event::Peer(_, Message::Forward(_)));
+        let starves = self.starving && request && self.traitors.contains_key(&seat);
+        if starves {
+            trace.count("requests ignored");
+        }
+        starves
     }
 
     /// What a hostile host sends to a peer in place of `message`.

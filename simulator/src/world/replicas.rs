@@ -62,7 +62,7 @@ impl World<'_> {
 
     pub(super) fn drive_host(&mut self, seat: Seat, event: Event) -> Result<(), Violation> {
         let machine = &mut self.machines[usize::from(seat)];
-        if machine.crashed {
+        if machine.crashed || self.adversary.starves(seat, &event, self.trace) {
             return Ok(());
         }
         machine

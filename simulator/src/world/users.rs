@@ -10,25 +10,30 @@ use splitbft_client::protocol::{Effect, Protocol, TICK};
 use splitbft_host::replica::Event;
 use splitbft_wire::link::{ToClient, ToHost};
 use splitbft_wire::{Seat, decode};
+use std::collections::BTreeMap;
 
 const CONCURRENT_CALLS: usize = 4;
-/// Calls that each user makes after the calm. All of them must succeed.
+/// Each user makes at least this many calls after the calm, and all such calls must succeed.
 const FINAL_CALLS: usize = 5;
 
 pub struct User {
     protocol: Protocol<usize>,
-    open_calls: usize,
-    /// The calls made after the calm.
-    final_calls: Vec<usize>,
+    /// Calls that have not ended, and whether each was made after the calm.
+    open_calls: BTreeMap<usize, bool>,
+    served_after_calm: usize,
 }
 
 impl User {
     pub fn new(protocol: Protocol<usize>) -> Self {
-        Self { protocol, open_calls: 0, final_calls: Vec::new() }
+        Self { protocol, open_calls: BTreeMap::new(), served_after_calm: 0 }
+    }
+
+    fn is_served(&self) -> bool {
+        self.served_after_calm >= FINAL_CALLS
     }
 
     pub fn is_satisfied(&self) -> bool {
-        self.final_calls.len() == FINAL_CALLS && self.open_calls == 0
+        self.is_served() && self.open_calls.is_empty()
     }
 }
 
@@ -36,9 +41,9 @@ impl World<'_> {
     pub(super) fn tick_user(&mut self, index: usize) -> Result<(), Violation> {
         self.schedule(self.now + TICK, Happening::UserTick(index));
         self.users[index].protocol.tick(self.now);
-        let user = &self.users[index];
-        if user.open_calls < CONCURRENT_CALLS
-            && user.final_calls.len() < FINAL_CALLS
+        // All go on until all are served, so that a starved user cannot count on an idle cluster.
+        if self.users[index].open_calls.len() < CONCURRENT_CALLS
+            && !self.users.iter().all(User::is_served)
             && self.random.random_bool(0.12)
         {
             self.begin_call(index);
@@ -62,10 +67,9 @@ impl World<'_> {
         let deadline = if self.now < CALM {
             self.now + self.random.random_range(300..6000)
         } else {
-            user.final_calls.push(id);
             2 * DEADLINE
         };
-        user.open_calls += 1;
+        user.open_calls.insert(id, self.now >= CALM);
         user.protocol.submit(id, user::operation(id, key, action), deadline);
         self.trace.narrate(self.now, &("call", id, index, key, action));
     }
@@ -111,10 +115,12 @@ impl World<'_> {
         self.trace.narrate(self.now, &("return", id, ending));
         self.steps += 1;
         self.calls[id] = Call { ended: self.steps, ending, ..self.calls[id] };
-        self.users[index].open_calls -= 1;
+        let user = &mut self.users[index];
+        let after_calm = user.open_calls.remove(&id) == Some(true);
+        user.served_after_calm += usize::from(after_calm);
         let failed = matches!(ending, Ending::NotRun | Ending::Unknown);
         self.trace.count(if failed { "calls timed out" } else { "calls answered" });
-        if failed && self.users[index].final_calls.contains(&id) {
+        if failed && after_calm {
             return Err(Violation::Progress(format!("call {id} failed after the faults stopped")));
         }
         Ok(())

@@ -28,6 +28,26 @@ fn killing_the_primary_loses_and_repeats_no_write() {
     assert!(cluster.dev_stderr().contains(&format!("replica {primary} ended")));
 }
 
+#[test]
+fn a_frozen_primary_is_replaced_and_rejoins_as_a_backup() {
+    let cluster = Cluster::start(4);
+    let pids = cluster.pids();
+    let load = Load::start(&cluster, 16);
+    load.wait_for_more(1000);
+
+    // Its channels stay open, so only the timers can find it out.
+    let primary = cluster.primary();
+    signal(pids[primary], Signal::STOP);
+    load.wait_for_more(1000);
+    signal(pids[primary], Signal::CONT);
+    eventually("it joins the new view", || {
+        let replicas = cluster.replicas();
+        let view = |replica: usize| replicas[replica % 4]["view"].as_u64();
+        (view(primary) > Some(0) && view(primary) == view(primary + 1)).then_some(())
+    });
+    println!("writes paused for {:?}", load.finish(&cluster));
+}
+
 fn one_down_is_survived_and_two_are_not(replicas: usize) {
     let cluster = Cluster::start(replicas);
     let pids = cluster.pids();
