@@ -3,6 +3,7 @@
 mod answers;
 mod applications;
 mod epoch;
+mod key;
 mod map;
 mod records;
 mod runner;

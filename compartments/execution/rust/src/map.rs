@@ -1,5 +1,6 @@
 //! The one ordered map that holds all replicated state, with a journal of the batch's writes.
 
+use crate::key::Key;
 use splitbft_wire::encode_into;
 use splitbft_wire::limits::ENTRY_OVERHEAD;
 use std::collections::BTreeMap;
@@ -20,7 +21,7 @@ pub struct Usage {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Map {
-    entries: BTreeMap<Bytes, Bytes>,
+    entries: BTreeMap<Key, Bytes>,
     usage: BTreeMap<u8, Usage>,
     /// The batch's writes so far, as record items.
     journal: Vec<u8>,
@@ -30,7 +31,7 @@ pub struct Map {
 
 impl Map {
     pub fn get(&self, key: &[u8]) -> Option<&[u8]> {
-        self.entries.get(key).map(AsRef::as_ref)
+        self.entries.get(&key.into()).map(AsRef::as_ref)
     }
 
     /// The entries from `start` up to, but without, `end`.
@@ -39,9 +40,9 @@ impl Map {
         start: &[u8],
         end: Option<&[u8]>,
     ) -> impl DoubleEndedIterator<Item = (&'a [u8], &'a [u8])> + use<'a> {
-        let end = end.map_or(Bound::Unbounded, |end| Bound::Excluded(end.max(start)));
-        let range = self.entries.range::<[u8], _>((Bound::Included(start), end));
-        range.map(|(key, value)| (key.as_ref(), value.as_ref()))
+        let end = end.map_or(Bound::Unbounded, |end| Bound::Excluded(Key::from(end.max(start))));
+        let range = self.entries.range((Bound::Included(Key::from(start)), end));
+        range.map(|(key, value)| (key.bytes(), value.as_ref()))
     }
 
     pub fn usage(&self, table: u8) -> Usage {
@@ -99,7 +100,7 @@ impl Map {
                 usage.bytes += size(&value);
                 self.entries.insert(key.into(), value)
             }
-            None => self.entries.remove(key),
+            None => self.entries.remove(&key.into()),
         };
         if let Some(old) = &old {
             usage.entries -= 1;
