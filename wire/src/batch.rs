@@ -3,9 +3,10 @@
 use crate::limits::{MAX_BATCH, MAX_BATCH_REQUESTS, MAX_REQUEST};
 use crate::{Digest, crypto, encode};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::io;
 
 /// The default batch is the no-op that fills gaps when a view starts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize)]
 pub struct Batch {
     /// The primary's wall clock, in milliseconds since 1970 (R22).
     pub stamp: u64,
@@ -22,13 +23,31 @@ pub fn batch_digest(stamp: u64, requests: &[Digest]) -> Digest {
     crypto::sha256(&[b"splitbft batch", &encode(&(stamp, requests))])
 }
 
-impl Batch {
-    pub fn is_within_limits(&self) -> bool {
-        self.requests.len() <= MAX_BATCH_REQUESTS
-            && self.requests.iter().all(|request| request.len() <= MAX_REQUEST)
-            && self.requests.iter().map(Vec::len).sum::<usize>() <= MAX_BATCH
+/// A batch beyond the limits does not decode: no correct host votes for it, and
+/// millions of empty requests never become a list that exhausts a keep (R4).
+impl BorshDeserialize for Batch {
+    fn deserialize_reader<R: io::Read>(reader: &mut R) -> io::Result<Self> {
+        let too_large = || io::Error::other("the batch is beyond its limits");
+        let (stamp, count) = <(u64, u32)>::deserialize_reader(reader)?;
+        if count as usize > MAX_BATCH_REQUESTS {
+            return Err(too_large());
+        }
+        let mut room = MAX_BATCH;
+        let requests = (0..count).map(|_| {
+            let length = u32::deserialize_reader(reader)? as usize;
+            if length > room.min(MAX_REQUEST) {
+                return Err(too_large());
+            }
+            room -= length;
+            let mut request = vec![0; length];
+            reader.read_exact(&mut request)?;
+            Ok(request)
+        });
+        Ok(Self { stamp, requests: requests.collect::<io::Result<_>>()? })
     }
+}
 
+impl Batch {
     pub fn request_digests(&self) -> Vec<Digest> {
         self.requests.iter().map(|request| request_digest(request)).collect()
     }

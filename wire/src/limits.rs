@@ -38,6 +38,8 @@ pub const MAX_ANSWER: usize = REPLY_BUDGET + MAX_OUTPUT + 32 * KIB;
 pub const MAX_OPERATION_WRITES: usize = 8 * MIB;
 /// Once a batch's writes or answers pass this, its other operations are deferred.
 pub const BATCH_BUDGET: usize = 4 * MIB;
+/// Once applications have read this in one batch or Read, its other operations are deferred.
+pub const READ_BUDGET: u64 = 32 << 20;
 
 pub const MAX_SESSIONS: usize = 4096;
 /// A bundle's number must be below its session's floor plus this.
@@ -48,3 +50,5 @@ pub const REPLY_CACHE: u64 = 64 << 20;
 pub const ENTRY_OVERHEAD: u64 = 128;
 /// The most that one batch advances the clock, in milliseconds (R22).
 pub const MAX_CLOCK_STEP: u64 = 2000;
+/// A stamp this far below the highest, in milliseconds, shows that the highest was wrong.
+pub const MAX_STAMP_LAG: u64 = 60_000;

@@ -25,8 +25,10 @@ pub struct RequestHeader {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Purpose {
+    /// `seen` is a recent height, which dates the session until its first bundle.
     Open {
         principal: PublicKey,
+        seen: Height,
     },
     /// The client has no more use for replies to numbers below `floor`.
     Bundle {

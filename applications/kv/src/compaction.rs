@@ -26,10 +26,6 @@ impl<C: Context> State<'_, C> {
         self.map.reclaim();
         self.hide_history_before(revision);
         self.collect(TICK_ALLOWANCE)?;
-        // A tick that found even the reserve full was undone, with its request for the next.
-        if let Some((deadline, _)) = self.next_deadline()? {
-            self.map.wake_at(deadline);
-        }
         Ok(self.revision())
     }
 

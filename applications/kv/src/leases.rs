@@ -90,7 +90,7 @@ impl<C: Context> State<'_, C> {
         self.map.get(&layout::lease_key(id)).map(|bytes| Lease::decode(&bytes)).transpose()
     }
 
-    pub fn next_deadline(&mut self) -> Result<Option<(u64, LeaseId)>, Error> {
+    fn next_deadline(&mut self) -> Result<Option<(u64, LeaseId)>, Error> {
         let first = self.map.first(DEADLINES_START.to_vec(), DEADLINES_END.to_vec(), 0);
         first.map(|entry| layout::parse_deadline_key(&entry.key)).transpose()
     }

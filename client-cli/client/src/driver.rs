@@ -159,7 +159,10 @@ impl Driver {
             Inbound::Message(seat, ToClient::Changed(height)) => {
                 self.hints.on_changed(seat, height)
             }
-            Inbound::Message(_, ToClient::Status(_)) | Inbound::Unreachable(..) => {}
+            Inbound::Message(seat, ToClient::Status(host)) => {
+                self.protocol.on_height(seat, host.executed)
+            }
+            Inbound::Unreachable(..) => {}
         }
     }
 

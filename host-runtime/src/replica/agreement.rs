@@ -88,10 +88,7 @@ impl Replica {
 
     pub(super) fn on_proposal(&mut self, from: Seat, vote: Vote, batch: Arc<Batch>) {
         let claim = vote.claim;
-        if from != self.rules.primary(claim.view)
-            || !self.is_started_or_starting(claim.view)
-            || !batch.is_within_limits()
-        {
+        if from != self.rules.primary(claim.view) || !self.is_started_or_starting(claim.view) {
             return;
         }
         let body = Body::new(batch);

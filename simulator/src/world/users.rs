@@ -84,7 +84,8 @@ impl World<'_> {
         match message {
             ToClient::Answer(answer) => protocol.on_answer(self.now, &answer),
             ToClient::NoAnswer(request) => protocol.on_no_answer(self.now, from, &request),
-            ToClient::Changed(_) | ToClient::Status(_) => {}
+            ToClient::Status(host) => protocol.on_height(from, host.executed),
+            ToClient::Changed(_) => {}
         }
         self.drive_user(index)
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 /// The first and the longest wait before a request is sent again, byte for byte (R14).
 const REPEAT_AFTER: (Millis, Millis) = (500, 2000);
-/// How long a read waits for the last seats once a quorum has disagreed, and for any quorum.
+/// Once a quorum has disagreed, a read waits as long again for the last seats, and at least this.
 const READ_STRAGGLERS: Millis = 10;
 const READ_TIMEOUT: Millis = 500;
 
@@ -59,6 +59,7 @@ pub struct Flight<T> {
     heard: BTreeSet<Seat>,
     candidates: Vec<Candidate>,
     sent: Millis,
+    last_heard: Millis,
     repeat_after: Millis,
 }
 
@@ -79,6 +80,7 @@ impl<T> Flight<T> {
             heard,
             candidates,
             sent: now,
+            last_heard: now,
             repeat_after: REPEAT_AFTER.0,
         }
     }
@@ -99,19 +101,20 @@ impl<T> Flight<T> {
     }
 
     /// A host can always withhold its own seat's answer, so its word is enough for this.
-    pub fn decline(&mut self, seat: Seat) {
-        if self.is_read() {
-            self.heard.insert(seat);
+    pub fn decline(&mut self, now: Millis, seat: Seat) {
+        if self.is_read() && self.heard.insert(seat) {
+            self.last_heard = now;
         }
     }
 
     /// Counts each seat once, and returns the reply when `quorum` of them match (R13, R15).
-    pub fn count(&mut self, answer: &Answer, quorum: usize) -> Option<Reply> {
+    pub fn count(&mut self, now: Millis, answer: &Answer, quorum: usize) -> Option<Reply> {
         if self.has_heard(answer.header.seat) {
             return None;
         }
         let reply = self.session.unseal(answer)?;
         self.heard.insert(answer.header.seat);
+        self.last_heard = now;
         let height = self.is_read().then_some(answer.header.height);
         let known =
             self.candidates.iter().position(|known| known.height == height && known.reply == reply);
@@ -126,8 +129,12 @@ impl<T> Flight<T> {
 
     pub fn is_hopeless_read(&self, now: Millis, rules: &Rules) -> bool {
         let best = self.candidates.iter().map(|candidate| candidate.seats).max().unwrap_or(0);
-        let patience =
-            if self.heard.len() >= rules.quorum { READ_STRAGGLERS } else { READ_TIMEOUT };
+        let taken = self.last_heard - self.sent;
+        let patience = if self.heard.len() >= rules.quorum {
+            READ_TIMEOUT.min(taken + taken.max(READ_STRAGGLERS))
+        } else {
+            READ_TIMEOUT
+        };
         self.is_read()
             && (best + rules.replicas - self.heard.len() < rules.quorum
                 || now - self.sent >= patience)

@@ -4,6 +4,7 @@
 
 mod flight;
 mod session;
+mod survey;
 
 pub use session::Session;
 
@@ -16,9 +17,10 @@ use splitbft_wire::limits::{MAX_APPLICATION_NAME, MAX_INPUT, MAX_OPERATIONS, SES
 use splitbft_wire::link::ToHost;
 use splitbft_wire::request::{Answer, Operation, Outcome, Purpose, Reply, SessionId};
 use splitbft_wire::roster::{Roster, Rules};
-use splitbft_wire::{Digest, Seat, encode};
+use splitbft_wire::{Digest, Height, Seat, encode};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use survey::Survey;
 
 pub type Millis = u64;
 
@@ -55,6 +57,7 @@ pub struct Protocol<T> {
     principal: SigningKey,
     random: ChaCha20Rng,
     open: Option<Open>,
+    survey: Option<Survey>,
     ordered: VecDeque<Call<T>>,
     reads: VecDeque<Call<T>>,
     flights: BTreeMap<Digest, Flight<T>>,
@@ -72,6 +75,7 @@ impl<T> Protocol<T> {
             principal: SigningKey::from_seed(principal),
             random: ChaCha20Rng::from_seed(seed),
             open: None,
+            survey: None,
             ordered: VecDeque::new(),
             reads: VecDeque::new(),
             flights: BTreeMap::new(),
@@ -119,9 +123,16 @@ impl<T> Protocol<T> {
         if self.flights.values().any(|flight| matches!(flight.purpose, Purpose::Open { .. })) {
             return;
         }
+        let survey = self.survey.get_or_insert_default();
+        let Some(seen) = survey.height(&self.rules) else {
+            let unheard = survey.seats_to_ask(now, &self.rules);
+            let ask = |seats| Effect::Send(seats, encode(&ToHost::Status).into());
+            return self.effects.extend(unheard.map(ask));
+        };
+        self.survey = None;
         match Session::new(&self.roster, &self.random.random()) {
             Some(session) => {
-                let purpose = Purpose::Open { principal: self.principal.public() };
+                let purpose = Purpose::Open { principal: self.principal.public(), seen };
                 self.launch(now, session.into(), purpose, Vec::new());
             }
             None => self.fail_queued(&Error::Trust("its roster holds a key of small order".into())),
@@ -175,10 +186,16 @@ impl<T> Protocol<T> {
             .extend(unanswered.map(|flight| Effect::Send(vec![seat], flight.frame.clone())));
     }
 
+    pub fn on_height(&mut self, seat: Seat, height: Height) {
+        if let Some(survey) = &mut self.survey {
+            survey.note(seat, height);
+        }
+    }
+
     pub fn on_answer(&mut self, now: Millis, answer: &Answer) {
         let digest = answer.header.request;
         let Some(flight) = self.flights.get_mut(&digest) else { return };
-        match flight.count(answer, self.rules.quorum) {
+        match flight.count(now, answer, self.rules.quorum) {
             Some(reply) => self.settle(now, &digest, reply),
             None => self.order_read_if_hopeless(now, &digest),
         }
@@ -186,7 +203,7 @@ impl<T> Protocol<T> {
 
     pub fn on_no_answer(&mut self, now: Millis, seat: Seat, request: &Digest) {
         if let Some(flight) = self.flights.get_mut(request) {
-            flight.decline(seat);
+            flight.decline(now, seat);
             self.order_read_if_hopeless(now, request);
         }
     }
@@ -277,6 +294,7 @@ impl<T> Protocol<T> {
         self.ordered.retain(Call::is_waiting);
         self.reads.retain(Call::is_waiting);
         let needs_session = !(self.ordered.is_empty() && self.reads.is_empty());
+        self.survey.take_if(|_| !needs_session);
         self.flights.retain(|_, flight| match flight.purpose {
             Purpose::Open { .. } => needs_session,
             _ => flight.calls.iter().any(Call::is_waiting),

@@ -5,8 +5,11 @@ use crate::runner::{self, Exit};
 use crate::services::Call;
 use crate::tables::{APPLICATIONS, Application, Code, DATA};
 use splitbft_app::interface::EntryPoint;
-use splitbft_wire::limits::{BATCH_BUDGET, REPLY_BUDGET};
+use splitbft_wire::limits::{BATCH_BUDGET, READ_BUDGET, REPLY_BUDGET};
 use splitbft_wire::request::{Operation, Outcome};
+
+/// Milliseconds until a failed tick is tried again.
+const TICK_RETRY: u64 = 1000;
 
 /// The most that applications may hold: the quota, and a reserve for freeing space.
 pub fn ceiling(quota: u64) -> u64 {
@@ -25,6 +28,7 @@ pub struct Turn {
     quota: u64,
     now: u64,
     ordered: bool,
+    read: u64,
     /// Whether any application has written.
     pub changed: bool,
 }
@@ -33,7 +37,12 @@ impl Turn {
     /// Resets memory, which could otherwise carry a Read's traces into a batch on one replica.
     pub fn begin(map: &Map, quota: u64, ordered: bool) -> Self {
         runner::reset();
-        Self { quota, now: map.clock().now, ordered, changed: false }
+        Self { quota, now: map.clock().now, ordered, read: 0, changed: false }
+    }
+
+    /// Bounds a batch's time and its record, whatever is asked in it (R4).
+    fn is_spent(&self, map: &Map) -> bool {
+        self.read > READ_BUDGET || map.journal_length() > BATCH_BUDGET
     }
 
     /// R22: one tick for each application that is due, in order of name.
@@ -44,16 +53,23 @@ impl Turn {
             .map(|(name, application)| (name.to_vec(), application))
             .collect();
         for (name, mut application) in due {
+            if self.is_spent(map) {
+                break;
+            }
             application.wake_at = None;
             map.store(APPLICATIONS, &name, &application);
-            self.call(map, &name, EntryPoint::Tick, &[]);
+            if !matches!(self.call(map, &name, EntryPoint::Tick, &[]), Outcome::Done(_)) {
+                // Its request for the next tick was undone too, and leases would never expire.
+                application.wake_at = Some(self.now + TICK_RETRY);
+                map.store(APPLICATIONS, &name, &application);
+            }
         }
     }
 
     pub fn run(&mut self, map: &mut Map, operations: &[Operation]) -> Vec<Outcome> {
         let mut replied = 0;
         let outcomes = operations.iter().map(|operation| {
-            if replied > REPLY_BUDGET || map.journal_length() > BATCH_BUDGET {
+            if replied > REPLY_BUDGET || self.is_spent(map) {
                 return Outcome::Deferred;
             }
             let outcome = match operation {
@@ -83,6 +99,7 @@ impl Turn {
         let call = Call::new(entry, std::mem::take(map), application.number, self.now);
         let (exit, call) = runner::run(name, version, input, call);
         *map = call.map;
+        self.read += call.read;
 
         let held = map.usage(DATA).bytes;
         let allowed = if call.reclaims { ceiling(self.quota) } else { self.quota };

@@ -13,7 +13,7 @@ use splitbft_wire::batch::{Batch, batch_digest, request_digest};
 use splitbft_wire::crypto::{self, ExchangeKey};
 use splitbft_wire::frame::{Executed, Output, Refusal};
 use splitbft_wire::limits::{
-    BATCH_BUDGET, MAX_CLOCK_STEP, MAX_OPERATIONS, MAX_REQUEST, REPLY_CACHE,
+    BATCH_BUDGET, MAX_CLOCK_STEP, MAX_OPERATIONS, MAX_REQUEST, MAX_STAMP_LAG, REPLY_CACHE,
 };
 use splitbft_wire::record::Record;
 use splitbft_wire::request::{Answer, Operation, Purpose, Reply, Request, SessionId};
@@ -87,16 +87,11 @@ impl Epoch {
         let mut turn = Turn::begin(&self.map, self.quota, true);
         turn.tick(&mut self.map);
         let mut answers = Vec::new();
-        // Preparation and Confirmation see only digests, so an oversized batch can be
-        // committed. Refusing it would stop the log for good, so its requests are void.
-        if batch.is_within_limits() {
-            let mut answered = 0;
-            for (index, (request, digest)) in batch.requests.iter().zip(digests).enumerate() {
-                let answer =
-                    self.order(&mut turn, index as u32, request, digest, answered <= BATCH_BUDGET);
-                answered += answer.as_ref().map_or(0, |answer| answer.ciphertext.len());
-                answers.extend(answer);
-            }
+        let mut answered = 0;
+        for ((index, request), digest) in (0..).zip(&batch.requests).zip(digests) {
+            let answer = self.order(&mut turn, index, request, digest, answered <= BATCH_BUDGET);
+            answered += answer.as_ref().map_or(0, |answer| answer.ciphertext.len());
+            answers.extend(answer);
         }
 
         let record = self.chain.emit(&mut self.map);
@@ -119,7 +114,11 @@ impl Epoch {
     fn advance_clock(&mut self, stamp: u64) {
         let mut clock = self.map.clock();
         clock.now += stamp.saturating_sub(clock.highest_stamp).min(MAX_CLOCK_STEP);
-        clock.highest_stamp = clock.highest_stamp.max(stamp);
+        // One stamp from the far future would otherwise stop the clock, and every lease, until then.
+        if stamp.saturating_add(MAX_STAMP_LAG) < clock.highest_stamp || stamp > clock.highest_stamp
+        {
+            clock.highest_stamp = stamp;
+        }
         self.map.store(CLOCK, &[], &clock);
     }
 
@@ -143,10 +142,12 @@ impl Epoch {
         let session_key = &request.header.session_key;
         let height = self.chain.head().height + 1;
         let reply = match request.header.purpose {
-            Purpose::Open { principal } => {
+            Purpose::Open { principal, seen } => {
                 sessions::is_signed_by(&request, &principal).then_some(())?;
                 let id = self.session_id(index);
-                encode(&sessions::open(&mut self.map, session_key, principal, id, height))
+                // Dated by the client, or hosts could evict live sessions by replaying dead Opens.
+                let last_used = seen.min(height);
+                encode(&sessions::open(&mut self.map, session_key, principal, id, last_used))
             }
             Purpose::Bundle { session, number, floor } => {
                 let Some(mut session) = sessions::find(&self.map, session_key, &session) else {

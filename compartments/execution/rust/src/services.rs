@@ -3,7 +3,7 @@
 use crate::map::Map;
 use crate::tables::DATA;
 use splitbft_app::interface::{EntryPoint, MAX_KEY, MAX_VALUE, SCAN_BUDGET, Scan, Service};
-use splitbft_wire::limits::{MAX_OPERATION_WRITES, MAX_OUTPUT};
+use splitbft_wire::limits::{ENTRY_OVERHEAD, MAX_OPERATION_WRITES, MAX_OUTPUT};
 use splitbft_wire::request::Outcome;
 use splitbft_wire::{decode, encode_into};
 
@@ -25,6 +25,8 @@ pub struct Call {
     pub output: Vec<u8>,
     pub wake_at: Option<u64>,
     pub reclaims: bool,
+    /// The bytes that Get and Scan returned, and an overhead for each call and scanned entry.
+    pub read: u64,
     /// Why a service stopped the application.
     pub fault: Option<Outcome>,
     application: u32,
@@ -54,6 +56,7 @@ impl Call {
             output: Vec::new(),
             wake_at: None,
             reclaims: entry == EntryPoint::Tick,
+            read: 0,
             fault: None,
             application,
             now,
@@ -71,7 +74,11 @@ impl Call {
             return Served::Stop;
         }
         match service {
-            Some(Service::Get) => self.map.get(&self.key).map_or(Served::Nothing, Served::Bytes),
+            Some(Service::Get) => {
+                let value = self.map.get(&self.key);
+                self.read += ENTRY_OVERHEAD + value.map_or(0, <[u8]>::len) as u64;
+                value.map_or(Served::Nothing, Served::Bytes)
+            }
             Some(Service::Scan | Service::Time) => Served::Bytes(&self.result),
             _ => Served::Nothing,
         }
@@ -142,5 +149,6 @@ impl Call {
             count += 1;
         }
         self.result[..4].copy_from_slice(&count.to_le_bytes());
+        self.read += ENTRY_OVERHEAD * u64::from(count + 1) + self.result.len() as u64;
     }
 }

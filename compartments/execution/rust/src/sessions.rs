@@ -19,7 +19,7 @@ pub fn open(
     session_key: &PublicKey,
     principal: PublicKey,
     id: SessionId,
-    height: Height,
+    last_used: Height,
 ) -> Reply {
     if map.get(&tables::key(PRINCIPALS, &principal)).is_none() {
         return Reply::Denied;
@@ -32,7 +32,7 @@ pub fn open(
     if map.usage(SESSIONS).entries >= MAX_SESSIONS {
         evict_idlest(map);
     }
-    let session = Session { id, principal, last_used: height, floor: 0, used: Vec::new() };
+    let session = Session { id, principal, last_used, floor: 0, used: Vec::new() };
     map.store(SESSIONS, session_key, &session);
     Reply::Opened(id)
 }

@@ -29,13 +29,23 @@ fn the_clock_gains_at_most_two_seconds_a_batch_and_never_catches_up_r22() {
         (1_000_000, 2000, 1_000_000),
         (1_000_000, 2000, 1_000_000),
         (1_000_300, 2300, 1_000_300),
-        (5, 2300, 1_000_300),
+        (940_300, 2300, 1_000_300),
         (1_000_301, 2301, 1_000_301),
         (1_002_302, 4301, 1_002_302),
     ] {
         executor.stamp = stamp;
         executor.run(vec![]);
         assert_eq!(executor.journal, [clock_item(now, highest)]);
+    }
+}
+
+#[test]
+fn a_stamp_from_the_far_future_does_not_stop_the_clock_r22() {
+    let (mut executor, _) = Executor::with_client();
+    for (stamp, now) in [(u64::MAX, 2000), (1_000_000, 2000), (1_000_100, 2100), (940_099, 2100)] {
+        executor.stamp = stamp;
+        executor.run(vec![]);
+        assert_eq!(executor.journal, [clock_item(now, stamp)]);
     }
 }
 
@@ -58,7 +68,7 @@ fn a_lease_expires_by_a_tick_and_one_stamp_cannot_expire_it_r22() {
 }
 
 #[test]
-fn an_oversized_batch_uses_its_slot_and_voids_its_requests_r4() {
+fn an_oversized_batch_is_malformed_r4() {
     let (mut executor, mut client) = Executor::with_client();
     let room = 2 * MIB - client.bundle(0, 0, &[put("a", "1")]).len();
     let paddings = [
@@ -71,15 +81,13 @@ fn an_oversized_batch_uses_its_slot_and_voids_its_requests_r4() {
         let padded = |lengths: Vec<usize>| {
             [bundle.clone()].into_iter().chain(lengths.into_iter().map(|n| vec![0; n])).collect()
         };
-        executor.stamp += 1;
-        assert_eq!(executor.run(padded(too_much)).answers, []);
-        assert_eq!(executor.journal, [clock_item(executor.stamp, executor.stamp)]);
+        let batch = Batch { stamp: 0, requests: padded(too_much) };
+        executor.keep.refuses(executor.cluster.commit(executor.slot + 1, batch), Malformed);
         assert_eq!(executor.run(padded(most)).answers.len(), 1);
     }
 }
 
 #[test]
-#[ignore = "Execution runs out of memory on this frame"]
 fn a_batch_of_millions_of_requests_halts_nothing_r4() {
     let (mut executor, _) = Executor::with_client();
     let mut body = encode(&executor.cluster.commit(2, Batch { stamp: 0, requests: vec![] }));

@@ -94,6 +94,22 @@ fn operations_after_four_mebibytes_of_journal_are_deferred_in_every_bundle_r4() 
 }
 
 #[test]
+fn operations_after_thirty_two_mebibytes_of_reading_are_deferred_r4() {
+    use probe::*;
+    let (mut executor, mut client) = installed(1 << 30);
+    executor.execute(&mut client, &[execute(&[Step(PUT, Zeros(0), Zeros(MIB - 128))])]);
+    let read = call(GET, b"");
+    let scan = encode(&(Bytes::new(), None::<Bytes>, false, 1u32, MIB as u32 - 268));
+    for last in [read, call(SCAN, &scan)] {
+        let missing = query(&[call(GET, b"missing")]);
+        let operations = [query(&[read; 31]), query(&[last]), missing, query(&[])];
+        let expected = [done(), done(), done(), Outcome::Deferred];
+        assert_eq!(executor.execute(&mut client, &operations), expected);
+        assert_eq!(executor.query(&client, &operations), expected);
+    }
+}
+
+#[test]
 fn a_full_store_refuses_puts_until_keys_are_deleted_and_compacted_r21() {
     let mut executor = Executor::new(&Cluster::new(4).with(|roster| roster.quota = 16_000), 1);
     let mut client = executor.open(1);

@@ -154,6 +154,16 @@ fn a_tick_runs_once_at_the_earliest_time_asked_and_may_use_the_reserve_r21_r22()
 }
 
 #[test]
+fn a_failed_tick_is_tried_again_a_second_later_r22() {
+    let (mut executor, mut client) = installed(8000);
+    let tick = script(&[Step(PUT, Text(b"a"), Zeros(9000))]);
+    executor.execute(&mut client, &[execute(&[set(b"", &tick), call(WAKE_AT, &[0; 8])])]);
+    executor.stamp = 500;
+    assert_eq!(executor.run(vec![]).deadline, Some(1000));
+    assert_eq!(writes(&executor), [woken(None), woken(Some(1500))]);
+}
+
+#[test]
 fn an_applications_memory_is_reset_for_each_batch_read_and_fault_r21() {
     let (mut executor, mut client) = installed(1 << 30);
     let (count, runs) = (query(&[COUNT_RUNS]), |runs: u32| Done(encode(&runs)));

@@ -39,14 +39,14 @@ fn an_unknown_principal_is_denied_and_a_known_one_cannot_take_anothers_session_r
 fn a_bad_open_is_skipped_r3_r11() {
     let (mut executor, _) = Executor::with_client();
     let client = Client::new(&executor.cluster, 2);
-    let header = client.header(Purpose::Open { principal: client.principal.public() });
+    let header = client.header(Purpose::Open { principal: client.principal.public(), seen: 0 });
     for request in [
         tampered(&client.open(), |request| request.signature = None),
         tampered(&client.open(), |request| request.header.session_key = [9; 32]),
         client.sign(RequestHeader { version: 2, ..header.clone() }, vec![]),
         client.sign(RequestHeader { cluster: [1; 32], ..header.clone() }, vec![]),
         client.sign(RequestHeader { session_key: [0; 32], ..header.clone() }, vec![]),
-        client.sign(client.header(Purpose::Open { principal: [0; 32] }), vec![]),
+        client.sign(client.header(Purpose::Open { principal: [0; 32], seen: 0 }), vec![]),
     ] {
         executor.order_in_vain(&client, &request, None);
     }
@@ -163,6 +163,20 @@ fn an_evicted_sessions_bundle_never_runs_again_r12_r14() {
     assert_eq!(executor.journal[1], Item::Delete(filler(0)));
     executor.order_in_vain(&client, &bundle, Some(Reply::Unknown));
     assert_eq!(executor.value(&reopened, "a"), (2, Some(b"1".to_vec())));
+}
+
+#[test]
+fn replayed_opens_evict_each_other_and_not_the_live_sessions_r12() {
+    let (mut executor, client) = Executor::with_client();
+    let filler = |index: u16| encode(&(b's', [0u8; 30], index.to_be_bytes()));
+    let live = Session { id: [0; 16], principal: [0; 32], last_used: 1, floor: 0, used: vec![] };
+    executor.plant(|map| map.extend((0..4094).map(|index| (filler(index), encode(&live)))));
+    let dead: Vec<_> = (2..6).map(|mark| Client::new(&executor.cluster, mark)).collect();
+    executor.run(dead.iter().map(|dead| dead.open_dated(0)).collect());
+    let evicted = executor.journal.iter().filter(|item| matches!(item, Item::Delete(_)));
+    let expected = dead[..3].iter().map(|dead| Item::Delete(dead.session_entry()));
+    assert_eq!(evicted.cloned().collect::<Vec<_>>(), expected.collect::<Vec<_>>());
+    assert_eq!(executor.order(&client, &client.bundle(0, 0, &[put("a", "1")])), ran(4, 2));
 }
 
 #[test]

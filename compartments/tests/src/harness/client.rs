@@ -38,8 +38,13 @@ impl Client {
         encode(&Request { header, ciphertext, signature: Some(self.principal.sign(&message)) })
     }
 
+    /// Its date is in the future, so the session gets its batch's height.
     pub fn open(&self) -> Bytes {
-        self.sign(self.header(Purpose::Open { principal: self.principal.public() }), vec![])
+        self.open_dated(u64::MAX)
+    }
+
+    pub fn open_dated(&self, seen: u64) -> Bytes {
+        self.sign(self.header(Purpose::Open { principal: self.principal.public(), seen }), vec![])
     }
 
     pub fn bundle(&self, number: u64, floor: u64, operations: &[Operation]) -> Bytes {

@@ -82,7 +82,7 @@ layouts! {
         pub version: u16, pub cluster: Digest, pub session_key: Digest, pub purpose: Purpose,
     }
     pub enum Purpose {
-        Open { principal: Digest },
+        Open { principal: Digest, seen: u64 },
         Bundle { session: [u8; 16], number: u64, floor: u64 },
         Read { session: [u8; 16], nonce: [u8; 16] },
     }
