@@ -35,8 +35,9 @@ pub const MAX_HEADER: usize = 4 * MAX_NUMBER;
 /// Appends a count of bytes and then those bytes, big-endian: short, and ordered as the numbers are.
 fn push_number(bytes: &mut Vec<u8>, number: u64) {
     let zeros = number.leading_zeros() as usize / 8;
+    // Pushed one by one, since in wasm copying a slice is a call into the runtime.
     bytes.push(8 - zeros as u8);
-    bytes.extend_from_slice(&number.to_be_bytes()[zeros..]);
+    (0..8 - zeros).rev().for_each(|index| bytes.push((number >> (8 * index)) as u8));
 }
 
 fn push_numbers<const N: usize>(bytes: &mut Vec<u8>, numbers: [u64; N]) {
@@ -101,14 +102,17 @@ pub fn versions_at(key: &[u8], revision: Revision) -> Vec<u8> {
     version_key(key, Position { revision, index: u32::MAX })
 }
 
+/// The end of a version's key, after the escaped key.
+pub fn parse_position(mut bytes: &[u8]) -> Result<Position, Error> {
+    take_masked(&mut bytes, 0xff).map(position_from)
+}
+
 pub fn parse_version_key(bytes: &[u8]) -> Result<(Vec<u8>, Position), Error> {
     let mut key = Vec::with_capacity(bytes.len());
     let mut rest = bytes.get(1..).unwrap_or_default();
     loop {
         rest = match rest {
-            [0, 0, position @ ..] => {
-                return Ok((key, position_from(take_masked(&mut &*position, 0xff)?)));
-            }
+            [0, 0, position @ ..] => return Ok((key, parse_position(position)?)),
             [byte @ 0, _, rest @ ..] | [byte, rest @ ..] => {
                 key.push(*byte);
                 rest

@@ -60,9 +60,10 @@ impl Version {
             Fetch::Headers => MAX_HEADER as u32,
             Fetch::Values => u32::MAX,
         };
+        let escaped_length = end.len();
         let Some(entry) = map.first(start, end, max_value) else { return Ok(None) };
-        let (key, position) = layout::parse_version_key(&entry.key)?;
-        Self::parse(key, position, entry)
+        let position = layout::parse_position(entry.key.get(escaped_length..).unwrap_or_default())?;
+        Self::parse(key.to_vec(), position, entry)
     }
 
     pub fn value(&mut self, map: &mut Map<impl Context>) -> Result<&[u8], Error> {

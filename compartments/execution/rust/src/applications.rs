@@ -29,6 +29,8 @@ pub struct Turn {
     now: u64,
     ordered: bool,
     read: u64,
+    /// The entry of the application called last. Most batches call only one.
+    last: Option<(Vec<u8>, Application)>,
     /// Whether any application has written.
     pub changed: bool,
 }
@@ -37,7 +39,7 @@ impl Turn {
     /// Resets memory, which could otherwise carry a Read's traces into a batch on one replica.
     pub fn begin(map: &Map, quota: u64, ordered: bool) -> Self {
         runner::reset();
-        Self { quota, now: map.clock().now, ordered, read: 0, changed: false }
+        Self { quota, now: map.clock().now, ordered, read: 0, last: None, changed: false }
     }
 
     /// Bounds a batch's time and its record, whatever is asked in it (R4).
@@ -57,11 +59,11 @@ impl Turn {
                 break;
             }
             application.wake_at = None;
-            map.store(APPLICATIONS, &name, &application);
+            self.store(map, &name, application);
             if !matches!(self.call(map, &name, EntryPoint::Tick, &[]), Outcome::Done(_)) {
                 // Its request for the next tick was undone too, and leases would never expire.
                 application.wake_at = Some(self.now + TICK_RETRY);
-                map.store(APPLICATIONS, &name, &application);
+                self.store(map, &name, application);
             }
         }
     }
@@ -89,8 +91,20 @@ impl Turn {
         outcomes.collect()
     }
 
+    fn load(&mut self, map: &Map, name: &[u8]) -> Option<Application> {
+        if self.last.as_ref().is_none_or(|(last, _)| last != name) {
+            self.last = Some((name.to_vec(), map.load(APPLICATIONS, name)?));
+        }
+        self.last.as_ref().map(|(_, application)| *application)
+    }
+
+    fn store(&mut self, map: &mut Map, name: &[u8], application: Application) {
+        self.last = None;
+        map.store(APPLICATIONS, name, &application);
+    }
+
     fn call(&mut self, map: &mut Map, name: &[u8], entry: EntryPoint, input: &[u8]) -> Outcome {
-        let Some(mut application) = map.load::<Application>(APPLICATIONS, name) else {
+        let Some(mut application) = self.load(map, name) else {
             return Outcome::NoSuchApplication;
         };
         map.keep();
@@ -117,7 +131,7 @@ impl Turn {
         self.changed |= map.journal_length() > journal_before;
         if call.wake_at.is_some_and(|time| application.wake_at.is_none_or(|due| time < due)) {
             application.wake_at = call.wake_at;
-            map.store(APPLICATIONS, name, &application);
+            self.store(map, name, application);
         }
         outcome
     }

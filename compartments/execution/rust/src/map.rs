@@ -6,7 +6,8 @@ use splitbft_wire::limits::ENTRY_OVERHEAD;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-type Bytes = Box<[u8]>;
+/// A short value lies in the tree's node too, so the sweep reads memory in order.
+type Bytes = smallvec::SmallVec<[u8; 36]>;
 
 /// The tags of a record's items.
 pub const DELETE: u8 = 0;
@@ -54,7 +55,7 @@ impl Map {
     }
 
     pub fn put(&mut self, key: &[u8], value: &[u8]) {
-        let old = self.replace(key, Some(value.into()));
+        let old = self.replace(key, Some(value));
         self.undo.push((self.journal.len(), old));
         encode_into(&mut self.journal, &(PUT, key, value));
     }
@@ -77,7 +78,7 @@ impl Map {
         while let Some((start, old)) = self.undo.pop() {
             let item = self.journal.split_off(start);
             let (key, _) = splitbft_wire::frame::take(&item[1..]).expect("an item holds its key");
-            self.replace(key, old);
+            self.replace(key, old.as_deref());
         }
     }
 
@@ -91,14 +92,14 @@ impl Map {
     }
 
     /// Sets or removes an entry past the journal, and returns the old value.
-    pub fn replace(&mut self, key: &[u8], value: Option<Bytes>) -> Option<Bytes> {
+    pub fn replace(&mut self, key: &[u8], value: Option<&[u8]>) -> Option<Bytes> {
         let usage = self.usage.entry(key.first().copied().unwrap_or_default()).or_default();
         let size = |value: &[u8]| (key.len() + value.len()) as u64 + ENTRY_OVERHEAD;
         let old = match value {
             Some(value) => {
                 usage.entries += 1;
-                usage.bytes += size(&value);
-                self.entries.insert(key.into(), value)
+                usage.bytes += size(value);
+                self.entries.insert(key.into(), Bytes::from_slice(value))
             }
             None => self.entries.remove(&key.into()),
         };

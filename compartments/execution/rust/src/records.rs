@@ -116,7 +116,7 @@ impl Chain {
                 (&PUT, item) => {
                     let (key, rest) = take(item)?;
                     let (value, rest) = take(rest)?;
-                    map.replace(key, Some(value.into()));
+                    map.replace(key, Some(value));
                     (map.total_bytes() <= max_bytes).then_some(rest)?
                 }
                 (&END, sweep) => {

@@ -22,14 +22,14 @@ pub const REPLIES: u8 = b'r';
 /// By the client's X25519 key: a [`Session`].
 pub const SESSIONS: u8 = b's';
 
-#[derive(BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Application {
     pub number: u32,
     pub code: Code,
     pub wake_at: Option<u64>,
 }
 
-#[derive(BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub enum Code {
     /// The runner's application of the same name.
     Builtin { version: u32 },
