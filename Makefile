@@ -42,7 +42,7 @@ simulate: wasm-toolchain ## Run the simulator on 1,000 seeds
 	@$(BUILD) --bin splitbft-simulator
 	"$(RELEASE)/splitbft-simulator" --seeds 1000
 
-bench: build etcd ## Compare with a real etcd, in about 3 minutes (ARGS=--help)
+bench: build etcd ## Compare with a real etcd, in about 4 minutes (ARGS=--help)
 	@exec python3 bench/compare.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
 lint: lint-python lint-go lint-rust ## Check formatting, lints and types in every language

@@ -16,8 +16,9 @@ from clusters import BenchError, Cluster, Load, Sample
 
 TARGET = Path(__file__).resolve().parent.parent / "target"
 
+# At 8,192 in flight etcd refuses puts with "too many requests".
 ETCD_LOADS = [Load(count, links) for count in (64, 256, 1024, 2048, 4096) for links in (1, 4)]
-SPLITBFT_LOADS = [Load(count) for count in (256, 1024, 4096, 8192, 16384)]
+SPLITBFT_LOADS = [Load(count) for count in (1024, 2048, 4096, 8192, 16384)]
 LEAST_RATE_RATIO = 3
 MOST_LATENCY_RATIO = 4
 
@@ -88,6 +89,11 @@ def verdict(is_met: bool) -> str:
 
 def compare(etcd: Cluster, splitbft: Cluster, rounds: int, seconds: float) -> None:
     """Find each cluster's best load, measure both there and with a lone put, and report."""
+    # SplitBFT is faster until its history fills and it starts to compact, which would both
+    # flatter it and favour whichever load came first in the sweep.
+    print("Filling each cluster's history", file=sys.stderr)
+    measure(etcd, Load(1024, 1), 2.5 * seconds)
+    measure(splitbft, Load(1024), 2.5 * seconds)
     print("Finding each cluster's best load", file=sys.stderr)
     saturated = [
         (etcd, best_load(etcd, ETCD_LOADS, seconds / 2)),
