@@ -17,8 +17,8 @@ use std::io;
 /// The size at which a segment is closed.
 pub const SEGMENT_BYTES: u64 = 16 << 20;
 /// The answer to a fetch stops at either of these.
-const SERVED_BYTES: usize = 1 << 20;
-const SERVED_ENTRIES: usize = 256;
+pub(crate) const SERVED_BYTES: usize = 1 << 20;
+pub(crate) const SERVED_ENTRIES: usize = 256;
 
 #[derive(Debug)]
 pub enum Command {

@@ -88,8 +88,11 @@ impl Replica {
 
     pub(super) fn on_proposal(&mut self, from: Seat, vote: Vote, batch: Arc<Batch>) {
         let claim = vote.claim;
-        if from != self.rules.primary(claim.view) || !self.is_started_or_starting(claim.view) {
+        if from != self.rules.primary(claim.view) {
             return;
+        }
+        if claim.view != self.views.started {
+            return self.park(from, vote, batch);
         }
         let body = Body::new(batch);
         if body.digest() != claim.digest || !self.hold_body(claim, body.clone()) {

@@ -2,7 +2,7 @@
 
 use super::execution::Release;
 use super::{Asked, Millis, Replica};
-use crate::log::Entry;
+use crate::log::{Entry, SERVED_BYTES, SERVED_ENTRIES};
 use crate::message::{Certified, Fetch, Message};
 use splitbft_wire::frame::{Input, Output};
 use splitbft_wire::record::Record;
@@ -14,16 +14,19 @@ use std::sync::Arc;
 
 /// Votes that are on their way get this long before anything is fetched.
 const GRACE: Millis = 100;
-/// After this, another peer is asked.
+/// After this, another peer is asked. It doubles while none answers, as an entry may be large.
 const FETCH_TIMEOUT: Millis = 1000;
+const MAX_DOUBLINGS: u32 = 4;
 /// More records are fetched while Execution has fewer bytes of them queued.
 const IMPORT_QUEUE: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct CatchUp {
-    /// The peer in use. It stays until it fails to deliver.
+    /// The peer in use. It stays while it delivers in full and promptly.
     source: Seat,
     asked_at: Option<Millis>,
+    doublings: u32,
+    last_to_answer: Seat,
     /// Whether the last fetch delivered, so that the next need not wait.
     streaming: bool,
     batches: VecDeque<Certified>,
@@ -56,10 +59,12 @@ impl Replica {
 
     /// Sends the next fetch, if one is needed and none is under way.
     pub(super) fn catch_up(&mut self) {
-        match self.catch_up.asked_at {
-            Some(asked_at) if self.elapsed(asked_at) < FETCH_TIMEOUT => return,
-            Some(_) => self.distrust_source(),
-            None => {}
+        if let Some(asked_at) = self.catch_up.asked_at {
+            if self.elapsed(asked_at) < FETCH_TIMEOUT << self.catch_up.doublings {
+                return;
+            }
+            self.catch_up.doublings = MAX_DOUBLINGS.min(self.catch_up.doublings + 1);
+            self.distrust_source();
         }
         let Some((fetch, needed)) = self.next_fetch() else { return };
         let replicas = self.rules.replicas as Seat;
@@ -106,49 +111,88 @@ impl Replica {
         (after < until && queued < IMPORT_QUEUE).then_some((Fetch::Records { after, until }, until))
     }
 
+    fn next_source(&mut self) {
+        self.catch_up.source = (self.catch_up.source + 1) % self.rules.replicas as Seat;
+        self.catch_up.asked_at = None;
+    }
+
     /// Drops what the source sent, and moves on to the next peer.
-    pub(super) fn distrust_source(&mut self) {
-        let catch_up = &mut self.catch_up;
-        catch_up.source = (catch_up.source + 1) % self.rules.replicas as Seat;
-        catch_up.asked_at = None;
-        catch_up.streaming = false;
-        catch_up.batches.clear();
+    fn distrust_source(&mut self) {
+        self.next_source();
+        self.catch_up.streaming = false;
+        self.catch_up.batches.clear();
     }
 
-    /// Whether a fetch to `from` was under way. It no longer is.
-    fn take_fetch(&mut self, from: Seat) -> bool {
-        from == self.catch_up.source && self.catch_up.asked_at.take().is_some()
+    /// Execution refused what was fetched. Its sender may have lost its place already, and
+    /// to move on twice could skip, every time, the one peer that has what is needed.
+    pub(super) fn distrust_last_answer(&mut self) {
+        self.catch_up.source = self.catch_up.last_to_answer;
+        self.distrust_source();
     }
 
-    pub(super) fn on_batches(&mut self, from: Seat, mut batches: Vec<Certified>) {
-        if !self.take_fetch(from) || self.is_importing() {
-            return;
-        }
-        let first = batches.first().map(|batch| batch.certificate.claim.slot);
-        let consecutive = batches.is_sorted_by(|a, b| {
-            a.certificate.claim.slot.checked_add(1) == Some(b.certificate.claim.slot)
-        });
-        batches.retain(|batch| batch.certificate.claim.slot > self.execution.submitted);
-        if batches.is_empty() || !consecutive || first > Some(self.execution.submitted + 1) {
+    /// Takes the source's answer. Whatever it says, the source loses its place unless it sent all
+    /// that an answer holds, promptly: otherwise a faulty one could stall or dribble for ever.
+    pub(super) fn on_fetched(&mut self, from: Seat, answer: Message) {
+        let CatchUp { source, asked_at, .. } = self.catch_up;
+        let Some(asked_at) = asked_at.filter(|_| from == source) else { return };
+        self.catch_up.last_to_answer = from;
+        let prompt = self.elapsed(asked_at) < FETCH_TIMEOUT / 2;
+        let count = match &answer {
+            Message::Batches(batches) => batches.len(),
+            Message::Records(records) => records.len(),
+            _ => 0,
+        };
+        let bytes = borsh::object_length(&answer).unwrap_or(0);
+        // The log's own framing counts towards its limit.
+        let full = count >= SERVED_ENTRIES || bytes >= SERVED_BYTES / 2;
+        let taken = match answer {
+            _ if self.is_beginning_import() => false,
+            Message::Batches(batches) => self.take_batches(batches),
+            Message::Records(records) => self.take_records(records),
+            Message::Snapshot(stable) => return self.on_snapshot(stable),
+            _ => false,
+        };
+        if !taken {
             return self.distrust_source();
         }
-        self.catch_up.streaming = true;
-        self.catch_up.batches = batches.into();
+        self.catch_up.asked_at = None;
+        if prompt {
+            self.catch_up.doublings = 0;
+        }
+        if !(prompt && full) {
+            self.next_source();
+        }
+        self.catch_up();
     }
 
-    pub(super) fn on_snapshot(&mut self, from: Seat, stable: StableCheckpoint) {
-        if !self.take_fetch(from) {
-            return;
+    fn take_batches(&mut self, mut batches: Vec<Certified>) -> bool {
+        let submitted = self.execution.submitted;
+        batches.retain(|batch| batch.certificate.claim.slot > submitted);
+        let slots = batches.iter().map(|batch| batch.certificate.claim.slot);
+        let usable = !batches.is_empty() && slots.eq((submitted + 1..).take(batches.len()));
+        if usable && !self.is_importing() {
+            self.catch_up.streaming = true;
+            self.catch_up.batches = batches.into();
+            return true;
         }
+        false
+    }
+
+    fn on_snapshot(&mut self, stable: StableCheckpoint) {
         let current =
             self.catch_up.import.as_ref().map(|import| import.target.certificate.claim.slot);
         // Importing empties the map, so it is not done on one peer's word for a short gap.
-        let needed = self.execution.submitted + self.rules.checkpoint_interval;
-        if stable.certificate.claim.slot < needed || Some(stable.certificate.claim.slot) == current
-        {
-            return self.distrust_source();
+        let least = current
+            .map_or(self.execution.submitted + self.rules.checkpoint_interval, |slot| slot + 1);
+        let usable = stable.certificate.claim.slot >= least;
+        self.catch_up.asked_at = None;
+        // A source that makes an import start again must not be able to do so twice in a row.
+        if !usable || current.is_some() {
+            self.distrust_source();
         }
-        self.begin_import(stable);
+        if usable {
+            self.begin_import(stable);
+        }
     }
 
     fn begin_import(&mut self, stable: StableCheckpoint) {
@@ -161,7 +205,7 @@ impl Replica {
 
     pub(super) fn on_import_begin_output(&mut self, target: StableCheckpoint, output: Output) {
         if output != Output::Accepted {
-            return self.distrust_source();
+            return self.distrust_last_answer();
         }
         let (base, head) = (target.checkpoint.base.height, target.checkpoint.head.height);
         tracing::info!("importing a snapshot: records {} to {head}", base + 1);
@@ -171,27 +215,21 @@ impl Replica {
         self.catch_up();
     }
 
-    pub(super) fn on_records(&mut self, from: Seat, records: Vec<Arc<Record>>) {
-        if !self.take_fetch(from) || self.is_beginning_import() {
-            return;
-        }
+    fn take_records(&mut self, records: Vec<Arc<Record>>) -> bool {
         let Some(import) = self.catch_up.import.as_mut().filter(|import| !import.spoilt) else {
-            return;
+            return false;
         };
         let wanted = import.submitted..import.target.checkpoint.head.height;
         let heights = records.iter().map(|record| record.header.previous.height);
         if records.is_empty() || !heights.eq(wanted.take(records.len())) {
-            return self.distrust_source();
+            return false;
         }
         import.submitted += records.len() as u64;
         for record in records {
-            self.ask(
-                Compartment::Execution,
-                Input::ImportRecord(record.clone()),
-                Asked::ImportRecord(record),
-            );
+            let input = Input::ImportRecord(record.clone());
+            self.ask(Compartment::Execution, input, Asked::ImportRecord(record));
         }
-        self.catch_up();
+        true
     }
 
     pub(super) fn on_import_record_output(&mut self, record: Arc<Record>, output: Output) {
@@ -216,9 +254,9 @@ impl Replica {
             Output::Accepted => self.append(Entry::Record(record)),
             _ if import.spoilt => {}
             _ => {
-                tracing::warn!("replica {} sent a bad snapshot", self.catch_up.source);
+                tracing::warn!("a peer sent a bad record, so the import starts again");
                 import.spoilt = true;
-                self.distrust_source();
+                self.distrust_last_answer();
             }
         }
         self.catch_up.import = Some(import);

@@ -95,7 +95,7 @@ impl Replica {
             if claim.slot == self.execution.executed + 1 {
                 self.execution.submitted = self.execution.executed;
                 match output {
-                    _ if fetched => self.distrust_source(),
+                    _ if fetched => self.distrust_last_answer(),
                     Output::Refused(Refusal::BadSigner(seat)) => self.ban_commit(claim.slot, seat),
                     _ => {
                         tracing::warn!(

@@ -184,9 +184,9 @@ impl Replica {
             Message::NewView(changes) => self.on_new_view(from, changes),
             Message::Forward(request) => self.on_forward(from, request),
             Message::Fetch(fetch) => self.on_fetch(from, fetch),
-            Message::Batches(batches) => self.on_batches(from, batches),
-            Message::Records(records) => self.on_records(from, records),
-            Message::Snapshot(stable) => self.on_snapshot(from, stable),
+            Message::Batches(_) | Message::Records(_) | Message::Snapshot(_) => {
+                self.on_fetched(from, message)
+            }
         }
     }
 

@@ -9,7 +9,7 @@ const HEARTBEAT: Millis = 200;
 
 #[derive(Clone, Default)]
 pub struct Peer {
-    /// As the peer claims. Only what `f + 1` of them claim is acted on.
+    /// As the peer claims. Views move only on what a correct replica must have claimed.
     pub progress: Progress,
     /// Whether its channel broke since it was last heard.
     pub gone: bool,
@@ -49,6 +49,12 @@ impl Replica {
         let mut values: Vec<u64> = self.rules.seats().map(|seat| field(&progress(seat))).collect();
         values.sort_unstable();
         values[values.len() - count]
+    }
+
+    /// The highest value that a correct replica has reached, if at most `n - q` are faulty.
+    /// That is `f` of them, except at n = 6, 9, 12 and 15, where it is one more.
+    pub(super) fn vouched(&self, field: impl Fn(&Progress) -> u64) -> u64 {
+        self.reached_by(self.rules.replicas - self.rules.quorum + 1, field)
     }
 
     pub(super) fn send_heartbeat_if_due(&mut self) {

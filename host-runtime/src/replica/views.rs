@@ -2,11 +2,13 @@
 
 use super::{Asked, Millis, Replica};
 use crate::message::{Message, Progress};
+use splitbft_wire::batch::Batch;
 use splitbft_wire::frame::{Input, Output, Refusal};
 use splitbft_wire::roster::Compartment;
-use splitbft_wire::vote::ViewChange;
+use splitbft_wire::vote::{ViewChange, Vote};
 use splitbft_wire::{Seat, Slot, View};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// How long work may wait before this replica complains. It doubles with each fruitless view.
 const PATIENCE: Millis = 1000;
@@ -16,6 +18,7 @@ const MAX_DOUBLINGS: u64 = 4;
 /// When a backup passes waiting requests on, in case the primary never got them.
 const FORWARD_AFTER: Millis = 300;
 const FORWARDED_REQUESTS: usize = 16;
+const PARKED_PROPOSALS: usize = 8;
 
 #[derive(Default)]
 pub struct Views {
@@ -35,6 +38,7 @@ pub struct Views {
     changes: BTreeMap<Seat, (View, Option<ViewChange>)>,
     /// What this replica, as primary, started its view from.
     new_view: Vec<ViewChange>,
+    parked: BTreeMap<Seat, Vec<(Vote, Arc<Batch>)>>,
 }
 
 impl Views {
@@ -56,9 +60,15 @@ impl Replica {
         self.rules.primary(self.views.started) == self.seat
     }
 
-    /// Whether Preparation will be in `view` when it reads the next input, if all goes well.
-    pub(super) fn is_started_or_starting(&self, view: View) -> bool {
-        view == self.views.started || self.views_being_started().any(|starting| starting == view)
+    /// Sets aside a proposal that follows a NewView which Preparation has yet to judge.
+    /// To act on it now would let any peer claim slots in the name of a view that never starts.
+    pub(super) fn park(&mut self, from: Seat, vote: Vote, batch: Arc<Batch>) {
+        if self.views_being_started().any(|starting| starting == vote.claim.view) {
+            let parked = self.views.parked.entry(from).or_default();
+            if parked.len() < PARKED_PROPOSALS {
+                parked.push((vote, batch));
+            }
+        }
     }
 
     fn views_being_started(&self) -> impl Iterator<Item = View> {
@@ -98,7 +108,7 @@ impl Replica {
                 self.reached_by(self.rules.quorum, |peer| peer.view) >= self.views.view;
             return quorum_arrived.then(|| *self.views.timer_start.get_or_insert(now));
         }
-        let cluster = self.reached_by(self.rules.faults + 1, |peer| peer.executed);
+        let cluster = self.vouched(|peer| peer.executed);
         if cluster > self.execution.submitted + self.rules.checkpoint_interval {
             self.views.timer_start = Some(now);
             return None;
@@ -121,9 +131,8 @@ impl Replica {
         }
     }
 
-    /// Among `f + 1` complaints one is a correct replica's.
     pub(super) fn follow_complaints(&mut self) {
-        self.leave_for(self.reached_by(self.rules.faults + 1, |peer| peer.wanted));
+        self.leave_for(self.vouched(|peer| peer.wanted));
     }
 
     fn leave_for(&mut self, target: View) {
@@ -208,13 +217,12 @@ impl Replica {
 
     pub(super) fn on_new_view_output(&mut self, changes: Vec<ViewChange>, output: Output) {
         let view = changes[0].view;
-        let leading = self.rules.primary(view) == self.seat;
+        let primary = self.rules.primary(view);
+        let leading = primary == self.seat;
+        let parked = self.views.parked.remove(&primary).unwrap_or_default();
         match output {
             Output::Started { top, votes } => {
-                tracing::info!(
-                    "view {view} started, with replica {} as primary",
-                    self.rules.primary(view)
-                );
+                tracing::info!("view {view} started, with replica {primary} as primary");
                 self.views.started = view;
                 self.views.last_proposed = top;
                 let checkpoints = changes.iter().filter_map(|change| change.checkpoint.as_ref());
@@ -231,6 +239,7 @@ impl Replica {
                     self.views.new_view = changes;
                 }
                 votes.into_iter().for_each(|vote| self.cast_prepare(vote));
+                parked.into_iter().for_each(|(vote, batch)| self.on_proposal(primary, vote, batch));
                 self.watch_primary();
             }
             Output::Refused(Refusal::BadViewChange(seat)) if leading => {

@@ -129,7 +129,7 @@ impl<T> Flight<T> {
 
     pub fn is_hopeless_read(&self, now: Millis, rules: &Rules) -> bool {
         let best = self.candidates.iter().map(|candidate| candidate.seats).max().unwrap_or(0);
-        let taken = self.last_heard - self.sent;
+        let taken = self.last_heard.saturating_sub(self.sent);
         let patience = if self.heard.len() >= rules.quorum {
             READ_TIMEOUT.min(taken + taken.max(READ_STRAGGLERS))
         } else {
