@@ -139,6 +139,19 @@ fn a_forged_batch_does_not_cost_the_next_peer_its_turn() {
 }
 
 #[test]
+fn a_refused_slot_is_fetched_although_later_ones_already_were() {
+    let mut host = Host::lagging();
+    let claim = Claim { view: 0, slot: 1, digest: Batch::default().digest() };
+    for seat in [0, 1, 3] {
+        host.hear(seat, Message::Commit(Vote { claim, signer: signer(seat) }));
+    }
+    let batch = |slot| Certified { certificate: certificate(slot), batch: Default::default() };
+    host.hear(0, Message::Batches((2..40).map(batch).collect()));
+    host.handle(Event::Keep(Compartment::Execution, Output::Refused(Refusal::BadSigner(0))));
+    assert_eq!(fetch(host.wait(200)), Some((1, Fetch::Batches { after: 0 })));
+}
+
+#[test]
 fn silent_sources_are_given_longer_each_time() {
     let mut host = Host::lagging();
     let asked = [999, 1, 1999, 1].map(|millis| fetch(host.wait(millis)).map(|(to, _)| to));

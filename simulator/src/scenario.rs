@@ -56,8 +56,11 @@ impl Scenario {
         seats[shuffled..].shuffle(random);
         for seat in seats.into_iter().take(faulty) {
             match random.random_range(0..10) {
-                0..6 => drop(scenario.traitors.insert(seat)),
-                6..9 => drop(scenario.crashes.insert(seat, random.random_range(0..CALM))),
+                // At n = 6, 9, 12 and 15, more may fail than may betray.
+                0..6 if scenario.traitors.len() < 2 * quorum - replicas - 1 => {
+                    scenario.traitors.insert(seat);
+                }
+                0..9 => drop(scenario.crashes.insert(seat, random.random_range(0..CALM))),
                 _ => {}
             }
         }

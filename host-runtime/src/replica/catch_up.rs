@@ -93,7 +93,9 @@ impl Replica {
             self.catch_up.batches.retain(|batch| batch.certificate.claim.slot > after);
             let stalled =
                 self.catch_up.streaming || self.elapsed(self.execution.last_submission) >= GRACE;
-            let missing = self.catch_up.batches.is_empty() && self.committed(after + 1).is_none();
+            // A refusal can move `after` back below what was fetched, which leaves a gap.
+            let fetched = self.catch_up.batches.front().map(|batch| batch.certificate.claim.slot);
+            let missing = fetched != Some(after + 1) && self.committed(after + 1).is_none();
             return (stalled && missing).then_some((Fetch::Batches { after }, after + 1));
         };
         let queued = self.outstanding(Compartment::Execution).filter_map(|asked| match asked {
