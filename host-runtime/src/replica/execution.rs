@@ -1,6 +1,5 @@
 //! Feeds Execution in order, and holds back what it says until the disk has it (R19).
 
-use super::agreement::Body;
 use super::pool::Stage;
 use super::{Asked, ClientId, Effect, Millis, Replica};
 use crate::log::{Command, Entry};
@@ -65,7 +64,7 @@ impl Replica {
                 if let Some((certified, requests)) = self.committed(slot) {
                     (certified, requests, false)
                 } else if let Some(certified) = self.catch_up.take(slot) {
-                    let requests = Body::new(certified.batch.clone()).requests;
+                    let requests = certified.batch.request_digests().into();
                     (certified, requests, true)
                 } else {
                     break;
