@@ -76,8 +76,23 @@ pub enum Input {
     } = 49,
     /// Execution: an encoded request whose purpose is Read.
     Read(Vec<u8>) = 50,
-    ImportBegin(StableCheckpoint) = 51,
+    ImportBegin(Box<Import>) = 51,
     ImportRecord(Arc<Record>) = 52,
+    /// Execution: enter the roster that a certified checkpoint names as next (R17).
+    Advance {
+        closing: Box<StableCheckpoint>,
+        roster: Roster,
+    } = 53,
+    /// Execution: all that a recovery kept has been replayed, so begin its epoch (R20).
+    Reopen = 54,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Import {
+    /// The rosters before Execution's own, newest first, back to the one that signed `snapshot`.
+    pub past: Vec<Roster>,
+    /// Absent to replay from genesis.
+    pub snapshot: Option<StableCheckpoint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -95,11 +110,13 @@ pub enum Output {
         votes: Vec<Vote>,
     } = 16,
     ViewChange(ViewChange) = 32,
-    Executed(Executed) = 48,
+    Executed(Box<Executed>) = 48,
     Answered(Answer) = 49,
     /// The run is whole and matches its checkpoint.
     Imported {
         deadline: Option<u64>,
+        /// For that checkpoint, to show the owners that this seat holds the state. None in a replay.
+        vote: Option<Vote>,
     } = 50,
 }
 
@@ -111,7 +128,12 @@ pub struct Executed {
     /// The milliseconds by which the clock must advance before a tick is due (R22).
     pub deadline: Option<u64>,
     pub checkpoint: Option<(Checkpoint, Vote)>,
+    /// After a Replace, the secret's wrap for each seat of the next roster (R18).
+    pub wraps: Vec<Wrap>,
     pub answers: Vec<Answer>,
+    /// The ledger's size now, and its newest leaves, each an encoded [`crate::ledger::Leaf`].
+    pub ledger_size: u64,
+    pub leaves: Vec<Vec<u8>>,
     pub record: Arc<Record>,
 }
 
@@ -138,7 +160,7 @@ pub enum Refusal {
     BadWrap,
     /// The roster asks for a behaviour that this module lacks.
     Unsupported,
-    /// Execution is importing, or was given a record while it was not.
+    /// Execution is not at the stage that takes this: blank, importing, replaying, serving or closed.
     WrongPhase,
     BadRecord,
     BadRequest,

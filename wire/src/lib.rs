@@ -4,14 +4,24 @@
 //! each list, and a `u8` tag before each variant. Fields go in declaration order.
 
 pub mod batch;
+pub mod decision;
 pub mod frame;
+pub mod ledger;
 pub mod limits;
-pub mod link;
+pub mod operation;
 pub mod record;
 pub mod request;
 pub mod roster;
 pub mod seal;
 pub mod vote;
+
+// No compartment reads these.
+#[cfg(not(target_arch = "wasm32"))]
+pub mod chain;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod history;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod link;
 
 #[cfg(target_arch = "wasm32")]
 pub use splitbft_guest as crypto;
@@ -28,7 +38,7 @@ pub type Seat = u8;
 pub type View = u64;
 /// A batch's position in its epoch, from 1.
 pub type Slot = u64;
-/// How many batches Execution has run, over all epochs.
+/// How many records Execution has made, over all epochs: one for each batch, and one for each recovery.
 pub type Height = u64;
 
 /// A format's version: a `u16` that decodes only if it is `N`.

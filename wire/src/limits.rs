@@ -23,6 +23,11 @@ pub const MAX_REQUEST: usize = 2 * MIB;
 /// The input of one operation: a request, less room for its envelope.
 pub const MAX_INPUT: usize = MAX_REQUEST - KIB;
 pub const MAX_APPLICATION_NAME: usize = 64;
+/// A principal's name, which may be `app/` and an application's.
+pub const MAX_PRINCIPAL_NAME: usize = 68;
+pub const MAX_IDEMPOTENCY_KEY: usize = 128;
+/// An application's module, as deployed.
+pub const MAX_MODULE: usize = 3 * MIB / 2;
 pub const MAX_OPERATIONS: usize = 4096;
 /// The sum of a batch's request sizes.
 pub const MAX_BATCH: usize = 4 * MIB;

@@ -1,5 +1,7 @@
 //! What clients send to Execution, and what it answers (R11 to R15).
 
+use crate::ledger::LeafTicket;
+use crate::operation::Outcome;
 use crate::{Digest, Height, PublicKey, Seat, Signature, Version, crypto, encode};
 use borsh::{BorshDeserialize, BorshSerialize};
 
@@ -8,7 +10,7 @@ pub type SessionId = [u8; 16];
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Request {
     pub header: RequestHeader,
-    /// A sealed list of [`Operation`]s. Empty in an Open.
+    /// A sealed list of [`crate::operation::Operation`]s. Empty in an Open.
     pub ciphertext: Vec<u8>,
     /// The principal's. A Read has none: it changes nothing, and its seal authenticates it.
     pub signature: Option<Signature>,
@@ -49,45 +51,18 @@ impl Request {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub enum Operation {
-    Execute {
-        application: Vec<u8>,
-        input: Vec<u8>,
-    },
-    /// Read-only, so it may also run unordered.
-    Query {
-        application: Vec<u8>,
-        input: Vec<u8>,
-    },
-}
-
-/// How an operation ended. Only `Done` leaves writes.
-#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub enum Outcome {
-    Done(Vec<u8>),
-    /// The application said no, in these bytes.
-    Refused(Vec<u8>),
-    /// Not run, for lack of room in this reply or batch. It is safe to send again.
-    Deferred,
-    NoSuchApplication,
-    OverQuota,
-    /// It passed the limit on output, writes, or a key's or value's size.
-    TooLarge,
-    /// The application misused its interface, or a Read held an Execute.
-    Failed,
-}
-
 /// The plaintext of an answer.
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Reply {
     Opened(SessionId),
-    /// The Open's key is no principal's.
+    /// The key is no principal's, or is no longer.
     Denied,
     /// One outcome for each operation, as of `height`.
     Outcomes {
         height: Height,
         outcomes: Vec<Outcome>,
+        /// A bundle's place in the ledger. A Read has none.
+        leaf: Option<LeafTicket>,
     },
     /// The session, or this number's reply, is gone. The request may have run.
     Unknown,

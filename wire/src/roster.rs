@@ -30,12 +30,15 @@ impl Compartment {
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Roster {
     pub version: Version<1>,
+    /// The cluster id. Absent where this roster's own hash is: at genesis, and in a restore.
+    pub cluster: Option<Digest>,
     /// The hash of the roster before, or zeros at genesis.
     pub predecessor: Digest,
+    /// How many rosters came before.
     pub epoch: u64,
     pub recoveries: u32,
-    /// What a recovery kept (R20). Absent in any other roster.
-    pub kept: Option<Point>,
+    /// Present only in a recovery or a restore (R20).
+    pub kept: Option<Kept>,
     pub behaviour: u32,
     pub secret_generation: u32,
     /// The X25519 public key derived from the cluster secret. Clients encrypt to it.
@@ -45,13 +48,22 @@ pub struct Roster {
     pub checkpoint_interval: u32,
     /// The logical bytes that applications may store.
     pub quota: u64,
-    /// The key of the principal `root`, which genesis creates.
+    /// The key of the principal `root`. A roster that changes it makes `root` anew.
     pub root_principal: PublicKey,
     pub owner_threshold: u8,
     pub owners: Vec<PublicKey>,
     pub members: Vec<Member>,
 }
 
+/// What a recovery keeps: the predecessor's history up to `height`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Kept {
+    pub height: Height,
+    /// The store's revision goes on from at least this.
+    pub revision_floor: u64,
+}
+
+/// A place in a cluster's history (R20).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Point {
     pub roster: Digest,
@@ -82,12 +94,39 @@ impl Member {
 }
 
 impl Roster {
-    /// The genesis roster's hash is the cluster id.
     pub fn hash(&self) -> Digest {
         crypto::sha256(&[b"splitbft roster", &encode(self)])
     }
 
-    /// Whether every count is in range and no key holds two seats (R1).
+    pub fn cluster_id(&self) -> Digest {
+        self.cluster.unwrap_or_else(|| self.hash())
+    }
+
+    pub fn is_genesis(&self) -> bool {
+        (self.cluster, self.predecessor, self.kept) == (None, Digest::default(), None)
+            && (self.epoch, self.recoveries) == (0, 0)
+    }
+
+    /// Whether this roster may come after `previous`, by a Replace (R17) or a recovery (R20).
+    pub fn follows(&self, previous: &Self) -> bool {
+        let same_cluster = self.cluster == Some(previous.cluster_id());
+        let counted = match self.kept {
+            None => same_cluster && self.recoveries == previous.recoveries,
+            Some(_) => {
+                (same_cluster || self.cluster.is_none()) && self.recoveries > previous.recoveries
+            }
+        };
+        counted
+            && self.is_well_formed()
+            && self.predecessor == previous.hash()
+            && previous.epoch.checked_add(1) == Some(self.epoch)
+            && self.secret_generation == previous.secret_generation
+            && self.secret_commitment == previous.secret_commitment
+            // An import's memory is bounded by the quota.
+            && self.quota >= previous.quota
+    }
+
+    /// Whether every count is in range, and no key holds two seats (R1) or owns twice.
     pub fn is_well_formed(&self) -> bool {
         let holders = || self.members.iter().flat_map(|member| &member.holders);
         (MIN_REPLICAS..=MAX_REPLICAS).contains(&self.members.len())
@@ -95,6 +134,7 @@ impl Roster {
             && self.quota <= MAX_QUOTA
             && self.owners.len() <= MAX_OWNERS
             && (1..=self.owners.len()).contains(&self.owner_threshold.into())
+            && self.owners.iter().collect::<BTreeSet<_>>().len() == self.owners.len()
             && holders().all(|holder| holder.measurements.len() <= MAX_MEASUREMENTS)
             && holders().map(|holder| holder.key).collect::<BTreeSet<_>>().len()
                 == holders().count()

@@ -1,5 +1,6 @@
 //! What seats sign, and the certificates and ViewChanges made of it.
 
+use crate::ledger::TreeHead;
 use crate::roster::Compartment;
 use crate::{Digest, Height, Seat, Signature, Slot, Version, View, crypto, encode};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -108,6 +109,9 @@ pub struct Checkpoint {
     pub version: Version<1>,
     pub base: Link,
     pub head: Link,
+    pub ledger: TreeHead,
+    /// In an epoch's last checkpoint, the next roster's hash (R17).
+    pub next: Option<Digest>,
 }
 
 impl Checkpoint {
