@@ -6,6 +6,11 @@ pub const MAX_KEY: usize = 16 * 1024;
 pub const MAX_VALUE: usize = 2 * 1024 * 1024;
 /// A scan stops once its encoded entries pass this.
 pub const SCAN_BUDGET: usize = 256 * 1024;
+/// What one operation or tick may publish. Each publication counts [`PUBLISH_OVERHEAD`] more.
+pub const MAX_PUBLISHED: usize = 256 * 1024;
+pub const PUBLISH_OVERHEAD: usize = 128;
+/// How many applications may be running at once, each called by the one before.
+pub const MAX_DEPTH: usize = 8;
 
 /// The first argument of an application's exported function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshDeserialize)]
@@ -13,9 +18,11 @@ pub enum EntryPoint {
     Execute,
     Query,
     Tick,
+    /// Runs at the first deploy and at each upgrade, on the deployer's bytes. A refusal cancels it.
+    Migrate,
 }
 
-/// What an application can ask of Execution. Each takes up to two byte strings.
+/// What an application can ask of Execution. Each takes up to two byte strings, a and b.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshDeserialize)]
 pub enum Service {
     /// Sets the operation's output.
@@ -27,7 +34,27 @@ pub enum Service {
     Time,
     WakeAt,
     Reclaim,
+    /// Gives a [`Caller`].
+    Caller,
+    /// a is a [`Covers`]. Gives an empty result if one of the caller's grants on this
+    /// application covers the whole range, and else none.
+    Covers,
+    /// Gives 32 fresh bytes that no one can predict without the cluster's secret. Not in a query.
+    Random,
+    /// Runs application a's execute on input b, and gives [`DONE`] or [`REFUSED`] followed by its
+    /// output. Anything else that befalls the callee ends the whole operation. Not in a query.
+    Call,
+    /// As `Call`, but runs the callee's query, and is allowed in a query.
+    Query,
+    /// Adds a to the public ledger, unless the operation is undone. Not in a query.
+    Publish,
+    /// Gives a [`Usage`].
+    Usage,
 }
+
+/// The first byte of a callee's result. A refusal has undone the callee's writes.
+pub const DONE: u8 = 0;
+pub const REFUSED: u8 = 1;
 
 /// Decodes an [`EntryPoint`] or a [`Service`] from its number.
 pub fn from_number<T: BorshDeserialize>(number: u32) -> Option<T> {
@@ -50,4 +77,38 @@ pub struct Scan {
 pub struct Entry {
     pub key: Vec<u8>,
     pub value: Vec<u8>,
+}
+
+/// Principals' names. They are empty where no one asked: in a tick, and when the owners migrate.
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Caller {
+    /// Whose grants apply: `app/X` if application X called.
+    pub name: Vec<u8>,
+    /// Who the operation acts as. Any application that they call can pass this on, so trust
+    /// it only as far as you trust `name`.
+    pub origin: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// The keys are those that the application's users see, whatever it stores under.
+/// The one key k is the range from k to k and a zero byte.
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Covers {
+    pub access: Access,
+    pub start: Vec<u8>,
+    /// The first key past the range, or `None` for no end.
+    pub end: Option<Vec<u8>>,
+}
+
+/// In logical bytes: an entry counts its key, its value and 128.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Usage {
+    /// The data and code of all applications.
+    pub held: u64,
+    pub quota: u64,
 }
