@@ -2,10 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-mod load;
 
-use common::{Cluster, Signal, eventually, signal};
-use load::Load;
+use common::{Cluster, Load, Signal, eventually, signal};
 use std::time::Duration;
 
 #[test]
@@ -18,7 +16,7 @@ fn killing_the_primary_loses_and_repeats_no_write() {
     let primary = cluster.primary();
     signal(pids[primary], Signal::KILL);
     load.wait_for_more(1000);
-    let pause = load.finish(&cluster);
+    let pause = load.finish();
     println!("writes paused for {pause:?}");
     assert!(pause < Duration::from_secs(20), "writes paused for {pause:?}");
 
@@ -45,7 +43,7 @@ fn a_frozen_primary_is_replaced_and_rejoins_as_a_backup() {
         let view = |replica: usize| replicas[replica % 4]["view"].as_u64();
         (view(primary) > Some(0) && view(primary) == view(primary + 1)).then_some(())
     });
-    println!("writes paused for {:?}", load.finish(&cluster));
+    println!("writes paused for {:?}", load.finish());
 }
 
 fn one_down_is_survived_and_two_are_not(replicas: usize) {
@@ -108,5 +106,5 @@ fn a_stopped_replica_catches_up_under_load_and_then_carries_a_quorum() {
     let primary = cluster.primary();
     signal(pids[if primary == sleeper { (sleeper + 1) % 4 } else { primary }], Signal::KILL);
     load.wait_for_more(400);
-    load.finish(&cluster);
+    load.finish();
 }
