@@ -35,7 +35,8 @@ impl<C: Context> State<'_, C> {
     pub fn revoke(&mut self, id: LeaseId) -> Result<Revision, Error> {
         let lease = self.live_lease(id)?.ok_or(Error::LeaseNotFound { id })?;
         self.map.reclaim();
-        self.end_lease(id, lease)?;
+        let max_added = self.room_for_deletes();
+        self.end_lease(id, lease, max_added)?;
         // A tick finishes a huge lease. After the last lease, it clears the request for a later one.
         if self.next_deadline()?.is_none_or(|(deadline, _)| deadline == 0) {
             self.map.wake_at(0);
@@ -70,13 +71,14 @@ impl<C: Context> State<'_, C> {
     /// Ends leases that are due, each in a revision of its own, and asks for the next tick.
     pub fn expire_leases(&mut self) -> Result<(), Error> {
         let (now, max_written) = (self.map.time(), self.map.written + TICK_WRITTEN);
+        let max_added = self.map.added.saturating_add(self.room_for_deletes());
         while let Some((deadline, id)) = self.next_deadline()? {
-            if deadline > now || self.map.written > max_written {
+            if deadline > now || self.map.written > max_written || self.map.added > max_added {
                 self.map.wake_at(deadline);
                 break;
             }
             let lease = self.stored_lease(id)?.ok_or(Error::UnreadableState)?;
-            self.end_lease(id, lease)?;
+            self.end_lease(id, lease, max_added)?;
             self.close_revision();
         }
         Ok(())
@@ -118,14 +120,14 @@ impl<C: Context> State<'_, C> {
         self.map.put(&layout::deadline_key(lease.deadline, id), &[]);
     }
 
-    /// Deletes a lease and its keys. If they are more than one
-    /// revision can take, it leaves the lease overdue with the rest.
-    fn end_lease(&mut self, id: LeaseId, lease: Lease) -> Result<(), Error> {
+    /// Deletes a lease and its keys. If they are more than one revision, or
+    /// the quota, can take, it leaves the lease overdue with the rest.
+    fn end_lease(&mut self, id: LeaseId, lease: Lease, max_added: usize) -> Result<(), Error> {
         self.map.delete(&layout::deadline_key(lease.deadline, id));
         let max_written = self.map.written + MAX_WRITTEN;
         let mut cursor = attachments(id);
         while let Some(entry) = cursor.next(&mut self.map) {
-            if self.map.written > max_written {
+            if self.map.written > max_written || self.map.added > max_added {
                 self.store_lease(id, Lease { deadline: 0, ..lease });
                 return Ok(());
             }
@@ -142,7 +144,11 @@ impl<C: Context> State<'_, C> {
     }
 }
 
-fn attachments(id: LeaseId) -> Cursor {
-    let range = KeyRange::prefix(layout::attachment_key(id, &[]));
+pub fn attachment_range(id: LeaseId) -> KeyRange {
+    KeyRange::prefix(layout::attachment_key(id, &[]))
+}
+
+pub fn attachments(id: LeaseId) -> Cursor {
+    let range = attachment_range(id);
     Cursor::new(range.key, range.range_end, 0)
 }

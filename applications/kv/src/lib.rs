@@ -3,6 +3,7 @@
 //! It runs unmetered, and a panic here would halt every replica. So no input may
 //! panic it, and every request and tick keeps within [`api::limits`].
 
+mod access;
 pub mod api;
 mod compaction;
 mod events;
@@ -15,7 +16,8 @@ mod txn;
 mod versions;
 mod write;
 
-use api::{Error, Request, Response};
+use api::limits::MAX_FLOOR;
+use api::{Error, Request, Response, Revision};
 use splitbft_app::{Application, Context};
 use state::State;
 
@@ -40,9 +42,26 @@ impl Application for Store {
         let _ = tick(&mut state);
         state.save();
     }
+
+    /// Takes a restored backup's revision floor, as a little-endian `u64`.
+    fn migrate(context: &mut impl Context, floor: &[u8]) -> Result<(), Vec<u8>> {
+        migrate(context, floor).map_err(|error| error.encode())
+    }
+}
+
+fn migrate(context: &mut impl Context, floor: &[u8]) -> Result<(), Error> {
+    let floor = floor.try_into().map(Revision::from_le_bytes).ok();
+    let floor = floor.filter(|floor| (0..=MAX_FLOOR).contains(floor)).ok_or(Error::Malformed)?;
+    let mut state = State::open(context)?;
+    state.map.reclaim();
+    state.skip_to(floor);
+    state.collect(0)?;
+    state.save();
+    Ok(())
 }
 
 fn tick(state: &mut State<impl Context>) -> Result<(), Error> {
+    state.measure_room();
     state.collect(compaction::TICK_ALLOWANCE)?;
     // Expiry adds history, faster than a tick collects it. Waiting
     // keeps a mass expiry inside the reserve above the quota.
@@ -51,7 +70,8 @@ fn tick(state: &mut State<impl Context>) -> Result<(), Error> {
         return Ok(());
     }
     state.expire_leases()?;
-    state.collect(0)
+    state.collect(0)?;
+    state.fit_in_reserve()
 }
 
 fn encode(result: Result<Response, Error>) -> splitbft_app::Response {
@@ -61,6 +81,7 @@ fn encode(result: Result<Response, Error>) -> splitbft_app::Response {
 fn answer(context: &mut impl Context, request: Request) -> Result<Response, Error> {
     request.check()?;
     let mut state = State::open(context)?;
+    state.authorize(&request)?;
     let response = match request {
         Request::Range(range) => Response::Range(state.range(&range, range::Overflow::Page)?),
         Request::Put(put) => Response::Put(state.put(&put)?),

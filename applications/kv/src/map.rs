@@ -3,7 +3,7 @@
 use crate::api::Error;
 use crate::api::limits::{MAX_READ, MAX_WRITTEN};
 use crate::layout::ENTRY_OVERHEAD;
-use splitbft_app::{Context, Entry, Scan};
+use splitbft_app::{Access, Context, Entry, Scan, Usage};
 use std::collections::VecDeque;
 
 /// What Execution counts for a write beyond its key and value.
@@ -16,11 +16,13 @@ pub struct Map<'a, C> {
     pub written: usize,
     /// What the puts cost against the quota.
     pub added: usize,
+    /// Whether this request may use the reserve above the quota.
+    pub reclaims: bool,
 }
 
 impl<'a, C: Context> Map<'a, C> {
     pub fn new(context: &'a mut C) -> Self {
-        Self { context, read: 0, written: 0, added: 0 }
+        Self { context, read: 0, written: 0, added: 0, reclaims: false }
     }
 
     /// Every loop that a request can lengthen calls this in each round.
@@ -81,7 +83,17 @@ impl<'a, C: Context> Map<'a, C> {
     }
 
     pub fn reclaim(&mut self) {
+        self.reclaims = true;
         self.context.reclaim();
+    }
+
+    pub fn usage(&mut self) -> Usage {
+        self.context.usage()
+    }
+
+    pub fn covers(&mut self, access: Access, start: &[u8], end: Option<&[u8]>) -> bool {
+        self.read += ENTRY_OVERHEAD + start.len();
+        self.context.covers(access, start, end)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The store as one request or tick sees it. The other modules add its operations.
 
-use crate::api::limits::{MAX_RESPONSE, MAX_TXN_TOTAL};
+use crate::api::limits::{MAX_RESPONSE, MAX_RETAINED, MAX_TXN_TOTAL};
 use crate::api::{Error, KeyValue, Position, Revision};
 use crate::layout::{SUMMARY, Summary};
 use crate::map::Map;
@@ -13,6 +13,8 @@ pub struct State<'a, C> {
     pub map: Map<'a, C>,
     pub summary: Summary,
     stored: Summary,
+    /// How much history to keep. [`State::measure_room`] lowers it where room is short.
+    pub retention: u64,
     /// The changes so far in the open revision, or 0 if none is open.
     changes: u32,
     /// The bytes left for the lists in the response.
@@ -25,7 +27,14 @@ impl<'a, C: Context> State<'a, C> {
         let summary =
             map.get(SUMMARY).map_or(Ok(Summary::EMPTY), |bytes| Summary::decode(&bytes))?;
         let response_room = MAX_RESPONSE - (MAX_TXN_TOTAL + 1) * RESPONSE_FIELDS;
-        Ok(Self { map, summary, stored: summary, changes: 0, response_room })
+        Ok(Self {
+            map,
+            summary,
+            stored: summary,
+            retention: MAX_RETAINED,
+            changes: 0,
+            response_room,
+        })
     }
 
     pub fn save(mut self) {

@@ -1,19 +1,20 @@
 //! The application interface, version 1, and a kit for writing applications in Rust.
 //!
 //! An application implements [`Application`] against a [`Context`], and
-//! [`export_application!`] makes a module of it. `docs/protocol.md` has the bytes.
+//! [`export_application!`] makes a module of it. `docs/applications.md` is the guide.
 
 pub mod interface;
+pub mod method;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod module;
 
-pub use interface::{Entry, Scan};
+pub use interface::{Access, Caller, Entry, Scan, Usage};
 
 /// An application's output: `Err` refuses the operation and undoes its writes.
 pub type Response = Result<Vec<u8>, Vec<u8>>;
 
-/// An application's own ordered map, and the agreed time.
+/// An application's own ordered map, and what else it may ask of the cluster.
 ///
 /// A call that breaks a limit, or a write inside a query, ends the operation
 /// there and undoes its writes.
@@ -31,13 +32,45 @@ pub trait Context {
     fn wake_at(&mut self, time: u64);
     /// Lets this operation use the reserve above the quota, because it leads to freeing space.
     fn reclaim(&mut self);
+    /// What all applications hold together, this operation's writes included, and the quota.
+    fn usage(&mut self) -> Usage;
+    fn caller(&mut self) -> Caller;
+    /// Whether one of the caller's grants on this application covers every key from `start` up to
+    /// but without `end`. What those keys mean is the application's choice. A tick has no grants.
+    fn covers(&mut self, access: Access, start: &[u8], end: Option<&[u8]>) -> bool;
+    fn covers_key(&mut self, access: Access, key: &[u8]) -> bool {
+        self.covers(access, key, Some(&[key, &[0]].concat()))
+    }
+    /// Fresh bytes, the same on every replica, that only the cluster's secret predicts.
+    /// Not in a query.
+    fn random(&mut self) -> [u8; 32];
+    /// Runs another application's `execute`, as the principal `app/` and this one's name.
+    /// A refusal undoes only the callee's writes; any other failure ends the whole operation.
+    /// Not in a query.
+    fn call(&mut self, application: &str, input: &[u8]) -> Response;
+    /// As [`Context::call`], but runs the other's `query`, and so is allowed in a query.
+    fn query(&mut self, application: &str, input: &[u8]) -> Response;
+    /// Adds bytes to the ledger, which the hosts can read, unless the operation is undone.
+    /// Not in a query.
+    fn publish(&mut self, bytes: &[u8]);
 }
 
 /// Memory is reset between batches and queries, so all state lives in the [`Context`].
 pub trait Application {
     fn execute(context: &mut impl Context, input: &[u8]) -> Response;
     fn query(context: &mut impl Context, input: &[u8]) -> Response;
-    fn tick(context: &mut impl Context);
+
+    /// Runs when [`Context::wake_at`] asked for it.
+    fn tick(_context: &mut impl Context) {}
+
+    /// Runs at the first deploy and at each upgrade, on the deployer's argument and the data
+    /// that the last version left. A refusal cancels the deploy.
+    fn migrate(_context: &mut impl Context, argument: &[u8]) -> Result<(), Vec<u8>> {
+        match argument {
+            [] => Ok(()),
+            _ => Err("this application's migrate takes no argument".into()),
+        }
+    }
 }
 
 /// Exports the entry points of an [`Application`] when the crate is built as a module.

@@ -1,8 +1,8 @@
 //! The [`Context`] of a running module: the application's side of the import boundary.
 #![allow(unsafe_code)]
 
-use crate::interface::{EntryPoint, Service, from_number};
-use crate::{Application, Context, Entry, Scan};
+use crate::interface::{DONE, EntryPoint, Service, from_number};
+use crate::{Access, Application, Caller, Context, Entry, Response, Scan, Usage};
 
 #[link(wasm_import_module = "splitbft_app_1")]
 unsafe extern "C" {
@@ -36,6 +36,12 @@ fn ask_for<T: borsh::BorshDeserialize>(service: Service, argument: &[u8]) -> T {
         .expect("Execution follows the interface")
 }
 
+fn ask_application(service: Service, application: &str, input: &[u8]) -> Response {
+    let mut result =
+        ask(service, application.as_bytes(), input).expect("Execution follows the interface");
+    if result.remove(0) == DONE { Ok(result) } else { Err(result) }
+}
+
 struct Imports;
 
 impl Context for Imports {
@@ -66,6 +72,37 @@ impl Context for Imports {
     fn reclaim(&mut self) {
         ask(Service::Reclaim, &[], &[]);
     }
+
+    fn usage(&mut self) -> Usage {
+        ask_for(Service::Usage, &[])
+    }
+
+    fn caller(&mut self) -> Caller {
+        ask_for(Service::Caller, &[])
+    }
+
+    fn covers(&mut self, access: Access, start: &[u8], end: Option<&[u8]>) -> bool {
+        // The bytes of an `interface::Covers`, without a copy of each key on the way.
+        let mut covers = Vec::with_capacity(10 + start.len() + end.map_or(0, <[u8]>::len));
+        borsh::to_writer(&mut covers, &(access, start, end)).expect("keys are short");
+        ask(Service::Covers, &covers, &[]).is_some()
+    }
+
+    fn random(&mut self) -> [u8; 32] {
+        ask_for(Service::Random, &[])
+    }
+
+    fn call(&mut self, application: &str, input: &[u8]) -> Response {
+        ask_application(Service::Call, application, input)
+    }
+
+    fn query(&mut self, application: &str, input: &[u8]) -> Response {
+        ask_application(Service::Query, application, input)
+    }
+
+    fn publish(&mut self, bytes: &[u8]) {
+        ask(Service::Publish, bytes, &[]);
+    }
 }
 
 /// Runs one entry point. Returns 0 if the operation is done and 1 if it is refused.
@@ -78,6 +115,7 @@ pub fn enter<A: Application>(entry: u32, input_length: u32) -> u32 {
             A::tick(&mut Imports);
             return 0;
         }
+        Some(EntryPoint::Migrate) => A::migrate(&mut Imports, &input).map(|()| Vec::new()),
         None => return 1,
     };
     let (Ok(output) | Err(output)) = &response;

@@ -1,5 +1,5 @@
 use super::limits::*;
-use super::{LeaseId, Revision, VERSION};
+use super::{KeyRange, LeaseId, Revision, VERSION};
 use borsh::{BorshDeserialize, BorshSerialize};
 
 /// Why the store refused a request. A refused request changes nothing.
@@ -70,4 +70,16 @@ pub enum Error {
         MAX_SORTED >> 20
     )]
     SortsTooMuch,
+
+    #[error("access denied: no grant lets this principal read {keys}. Ask an admin for one")]
+    ReadDenied { keys: KeyRange },
+    #[error("access denied: no grant lets this principal write {keys}. Ask an admin for one")]
+    WriteDenied { keys: KeyRange },
+    #[error(
+        "access denied: lease {id:016x} holds a key that this principal's grants do not cover. \
+         Use a lease of your own"
+    )]
+    LeaseDenied { id: LeaseId },
+    #[error("access denied: compacting takes a grant to write every key. Ask an admin for one")]
+    CompactDenied,
 }

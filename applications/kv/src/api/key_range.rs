@@ -1,4 +1,5 @@
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::fmt;
 
 /// A set of keys, in etcd's convention.
 #[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -52,5 +53,22 @@ impl KeyRange {
             return key == self.key;
         }
         *key >= *self.key && (self.is_endless() || *key < *self.range_end)
+    }
+}
+
+impl fmt::Display for KeyRange {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [key, end] = [&self.key, &self.range_end].map(|bytes| String::from_utf8_lossy(bytes));
+        if self.is_one_key() {
+            write!(formatter, "the key {key:?}")
+        } else if *self == Self::all() {
+            write!(formatter, "every key")
+        } else if self.is_endless() {
+            write!(formatter, "all the keys from {key:?} on")
+        } else if *self == Self::prefix(self.key.as_slice()) {
+            write!(formatter, "all the keys that start with {key:?}")
+        } else {
+            write!(formatter, "all the keys from {key:?} up to {end:?}")
+        }
     }
 }

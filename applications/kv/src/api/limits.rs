@@ -26,7 +26,11 @@ pub const MAX_WRITTEN: usize = 6 * MIB;
 pub const MAX_SORTED: usize = 16 * MIB;
 
 /// History past this size, counted as the quota counts, is compacted from its old end.
-pub const RETAINED_HISTORY: u64 = 64 * MIB as u64;
+pub const MAX_RETAINED: u64 = 64 * MIB as u64;
+/// So is history past one part in this many of the room that all else leaves in the quota.
+pub const RETAINED_SHARE: u64 = 4;
+/// The highest revision that a restored backup may start from. It leaves as many again.
+pub const MAX_FLOOR: i64 = 1 << 62;
 
 /// In seconds. A shorter lease is lengthened to this, as etcd does by default.
 pub const MIN_LEASE_TTL: i64 = 2;

@@ -1,6 +1,6 @@
 use crate::ask;
 use crate::machine::Machine;
-use splitbft_kv::api::limits::{MAX_VALUE, RETAINED_HISTORY};
+use splitbft_kv::api::limits::{MAX_RETAINED, MAX_VALUE};
 use splitbft_kv::api::*;
 
 fn events_from(revision: Revision) -> Events {
@@ -15,12 +15,12 @@ fn sustained_overwrites_stay_within_the_retention_without_any_tick() {
     for (count, length) in [(300_000, 10), (60, MAX_VALUE), (1000, 10)] {
         for index in 0..count {
             revision = machine.put([b'k', (index % 2) as u8], vec![1; length]);
-            assert!(machine.size < RETAINED_HISTORY + 4 * MAX_VALUE as u64);
+            assert!(machine.size < MAX_RETAINED + 4 * MAX_VALUE as u64);
         }
     }
     machine.settle();
     assert_eq!(machine.wake_at, None);
-    assert!(machine.size > RETAINED_HISTORY * 9 / 10, "it dropped more than it had to");
+    assert!(machine.size > MAX_RETAINED * 9 / 10, "it dropped more than it had to");
 
     let compacted = ask!(machine, Events(events_from(0))).compacted;
     assert!((300_000..revision - 1000).contains(&compacted));
@@ -76,4 +76,33 @@ fn a_watch_on_a_quiet_key_crosses_a_long_log_in_bounded_steps() {
     assert!(first.events.is_empty() && first.more);
     let second = ask!(machine, Events(Events { from: first.next, ..request }));
     assert!(second.events.len() == 1 && !second.more);
+}
+
+#[test]
+fn a_floor_raises_the_revision_in_one_step_and_compacts_all_before_it() {
+    const FLOOR: Revision = 1_800_000_000_000_000;
+    let mut machine = Machine::default();
+    let last = (0..40_000).map(|_| machine.put("old", "kept")).last().unwrap();
+    machine.migrate(&FLOOR.to_le_bytes()).unwrap();
+    assert!(machine.last.calls < 10);
+
+    // A watcher of the lost cluster may have seen revisions that the backup lacks.
+    let compacted = Err(Error::Compacted { compacted: FLOOR });
+    for revision in [last, last + 1, FLOOR - 1] {
+        assert_eq!(machine.send(&Request::Events(events_from(revision))), compacted);
+        let range = Range { revision, ..Range::new(KeyRange::all()) };
+        assert_eq!(machine.send(&Request::Range(range)), compacted);
+    }
+    let found = ask!(machine, Range(Range::new(KeyRange::all())));
+    assert_eq!((found.revision, found.kvs[0].mod_revision), (FLOOR, last));
+    assert_eq!(machine.put("new", ""), FLOOR + 1);
+    assert_eq!(ask!(machine, Events(events_from(FLOOR))).events.len(), 1);
+    machine.settle();
+    assert_eq!(machine.map.len(), 4, "two keys, the summary and one change");
+
+    machine.migrate(&7u64.to_le_bytes()).unwrap();
+    assert_eq!(machine.put("new", ""), FLOOR + 2);
+    for floor in [&u64::MAX.to_le_bytes()[..], &i64::MAX.to_le_bytes(), &[1]] {
+        assert_eq!(machine.migrate(floor), Err(Error::Malformed));
+    }
 }

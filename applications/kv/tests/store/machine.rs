@@ -1,10 +1,10 @@
 //! A stand-in for Execution. Breaking one of its limits fails the test.
 
 use splitbft_app::interface::{MAX_KEY, MAX_VALUE, SCAN_BUDGET};
-use splitbft_app::{Application, Context, Entry, Scan};
+use splitbft_app::{Access, Application, Caller, Context, Entry, Scan, Usage};
 use splitbft_kv::Store;
 use splitbft_kv::api::*;
-use splitbft_wire::limits::{ENTRY_OVERHEAD, MAX_OPERATION_WRITES, MAX_OUTPUT};
+use splitbft_wire::limits::{ENTRY_OVERHEAD, MAX_OPERATION_WRITES, MAX_OUTPUT, MAX_QUOTA};
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
@@ -13,6 +13,10 @@ pub struct Machine {
     pub map: BTreeMap<Vec<u8>, Vec<u8>>,
     /// The map's size, as the quota counts it.
     pub size: u64,
+    /// `None` is the largest.
+    pub quota: Option<u64>,
+    /// The caller's grants, each on a prefix. `None` is an admin.
+    pub grants: Option<Vec<(Access, &'static str)>>,
     pub now: u64,
     pub wake_at: Option<u64>,
     pub last: Run,
@@ -46,26 +50,50 @@ impl Machine {
     }
 
     pub fn send_bytes(&mut self, input: &[u8], is_query: bool) -> Result<Response, Error> {
+        self.run(input, is_query).expect("it fits in the quota")
+    }
+
+    /// Whether a valid request was done, and not undone for passing the quota.
+    pub fn fits(&mut self, request: &Request) -> bool {
+        self.run(&request.encode(), false).map(Result::unwrap).is_some()
+    }
+
+    pub fn migrate(&mut self, input: &[u8]) -> Result<(), Error> {
+        self.last = Run::default();
+        Store::migrate(self, input).map_err(|bytes| Error::decode(&bytes))
+    }
+
+    fn is_over_quota(&self, size_before: u64) -> bool {
+        let quota = self.quota.unwrap_or(MAX_QUOTA);
+        let reserve = if self.last.reclaims { quota / 8 } else { 0 };
+        self.size > size_before.max(quota + reserve)
+    }
+
+    fn run(&mut self, input: &[u8], is_query: bool) -> Option<Result<Response, Error>> {
         self.last = Run { is_query, ..Run::default() };
-        let wake_at = self.wake_at;
+        let (wake_at, size) = (self.wake_at, self.size);
         let result = if is_query { Store::query(self, input) } else { Store::execute(self, input) };
         let (Ok(output) | Err(output)) = &result;
         assert!(output.len() <= MAX_OUTPUT);
-        if result.is_err() {
+        let is_over_quota = result.is_ok() && self.is_over_quota(size);
+        if result.is_err() || is_over_quota {
             self.wake_at = wake_at;
             while let Some((key, value)) = self.last.undo.pop() {
                 self.set(&key, value);
             }
         }
-        result.map(|bytes| Response::decode(&bytes).unwrap()).map_err(|bytes| Error::decode(&bytes))
+        let response = result.map(|bytes| Response::decode(&bytes).unwrap());
+        (!is_over_quota).then(|| response.map_err(|bytes| Error::decode(&bytes)))
     }
 
     /// Runs a tick if one is due.
     pub fn tick(&mut self) -> bool {
         let due = self.wake_at.take_if(|time| *time <= self.now).is_some();
         if due {
-            self.last = Run::default();
+            self.last = Run { reclaims: true, ..Run::default() };
+            let size = self.size;
             Store::tick(self);
+            assert!(!self.is_over_quota(size), "Execution would undo this tick, every time");
         }
         due
     }
@@ -158,5 +186,41 @@ impl Context for Machine {
     fn reclaim(&mut self) {
         self.last.calls += 1;
         self.last.reclaims = true;
+    }
+
+    fn usage(&mut self) -> Usage {
+        self.last.calls += 1;
+        Usage { held: self.size, quota: self.quota.unwrap_or(MAX_QUOTA) }
+    }
+
+    fn covers(&mut self, access: Access, start: &[u8], end: Option<&[u8]>) -> bool {
+        self.last.calls += 1;
+        let holds = |prefix: &str| {
+            let keys = KeyRange::prefix(prefix);
+            start.starts_with(prefix.as_bytes())
+                && (keys.is_endless() || end.is_some_and(|end| *end <= *keys.range_end))
+        };
+        let Some(grants) = &self.grants else { return true };
+        grants.iter().any(|(granted, prefix)| *granted == access && holds(prefix))
+    }
+
+    fn caller(&mut self) -> Caller {
+        unreachable!("the store goes by grants, and not by names")
+    }
+
+    fn random(&mut self) -> [u8; 32] {
+        unreachable!("the store draws nothing")
+    }
+
+    fn call(&mut self, _: &str, _: &[u8]) -> splitbft_app::Response {
+        unreachable!("the store calls no one")
+    }
+
+    fn query(&mut self, _: &str, _: &[u8]) -> splitbft_app::Response {
+        unreachable!("the store calls no one")
+    }
+
+    fn publish(&mut self, _: &[u8]) {
+        unreachable!("all that the store holds is secret")
     }
 }

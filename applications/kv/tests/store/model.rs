@@ -67,12 +67,12 @@ fn a_branch_may_write_a_key_twice_only_where_etcd_allows_it() {
 }
 
 #[test]
-fn a_put_takes_five_calls_and_few_bytes() {
+fn a_put_takes_six_calls_and_few_bytes() {
     let mut machine = Machine::default();
     for index in 0..1000 {
         machine.put(format!("key-{:06}", index % 100), [0; 10]);
     }
-    assert_eq!(machine.last.calls, 5);
+    assert_eq!(machine.last.calls, 6);
     assert!(machine.last.written <= 100, "{}", machine.last.written);
     assert_eq!(machine.wake_at, None);
 }

@@ -1,0 +1,3 @@
+fn main() -> anyhow::Result<()> {
+    splitbft_module_builder::build("modules", &["counter", "stock", "orders"], &[])
+}

@@ -1,0 +1,8 @@
+//! The example applications as modules, for tests. The shipped binary holds none of them.
+
+/// `examples/counter`.
+pub const COUNTER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/counter.wasm"));
+/// `examples/shop/stock`.
+pub const STOCK: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stock.wasm"));
+/// `examples/shop/orders`.
+pub const ORDERS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/orders.wasm"));
