@@ -1,73 +1,90 @@
-//! The listening end. One port serves peers, clients and the roster fetch.
+//! The listening end. One port serves peers, clients, owners and the roster fetch.
 
-use crate::codec::{self, CHAIN, TO_CLIENT, TO_HOST, TO_PEER};
+use crate::codec::{
+    self, FROM_NODE, MAX_TO_CLIENT, MAX_TO_NODE, STEP, TO_HOST, TO_PEER, next_frame,
+};
 use crate::verifier::{Verifier, accepted_node};
-use crate::{Channel, Error, Identity, Node, Trust, tls};
-use bytes::Bytes;
+use crate::{Channel, Error, Identity, Node, Trust, rosters, tls};
 use futures_util::SinkExt;
 use rustls::ServerConfig;
 use rustls::server::NoClientAuth;
+use splitbft_wire::Digest;
 use std::sync::Arc;
 use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
+use tokio_rustls::server::TlsStream;
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "each is matched once, right after a handshake")]
 pub enum Accepted {
+    /// A node that is seated in the same roster, and is on it too.
     Peer(Node, Channel),
     /// Anyone at all: Execution authenticates each request.
     Client(Channel),
+    /// Anyone at all: what an owner may do rests on its signatures.
+    Owner(Channel),
     RosterServed,
 }
 
 #[derive(Clone, Debug)]
 pub struct Acceptor {
-    /// Demands a certificate, and is the only one that offers the peer protocol.
+    /// The only one that offers the peer protocol. With a roster, it demands a certificate.
     peers: Arc<ServerConfig>,
     public: Arc<ServerConfig>,
-    trust: Trust,
-    chain: Bytes,
+    trust: Option<Trust>,
 }
 
 impl Acceptor {
-    pub fn new(identity: &Identity, trust: &Trust) -> Result<Self, Error> {
-        Ok(Self {
-            peers: tls::server(&[tls::PEER], identity, Arc::new(Verifier::Seated(trust.clone())))?,
-            public: tls::server(&[tls::CLIENT, tls::ROSTER], identity, Arc::new(NoClientAuth))?,
-            trust: trust.clone(),
-            chain: trust.to_chain().into(),
-        })
+    /// A blank node has no `trust`. It takes no peers, and has no rosters to serve.
+    pub fn new(identity: &Identity, trust: Option<&Trust>) -> Result<Self, Error> {
+        let anyone = Arc::new(NoClientAuth);
+        let peers = match trust {
+            Some(trust) => {
+                tls::server(&[tls::PEER], identity, Arc::new(Verifier::Seated(trust.clone())))
+            }
+            None => tls::server(&[tls::PEER], identity, anyone.clone()),
+        };
+        let public = tls::server(&[tls::CLIENT, tls::OWNER, tls::ROSTER], identity, anyone)?;
+        Ok(Self { peers: peers?, public, trust: trust.cloned() })
     }
 
-    /// Runs one handshake, for at most five seconds.
+    /// Runs one handshake, and answers a roster fetch itself. Each step has five seconds.
     pub async fn accept(&self, socket: TcpStream) -> Result<Accepted, Error> {
-        tls::in_time(self.handshake(socket)).await
+        let stream = tls::in_time(self.handshake(socket)).await?;
+        match stream.get_ref().1.alpn_protocol() {
+            Some(tls::PEER) => tls::in_time(self.greet(stream)).await,
+            Some(tls::CLIENT) => {
+                Ok(Accepted::Client(codec::channel(stream, TO_HOST, MAX_TO_CLIENT)))
+            }
+            Some(tls::OWNER) => Ok(Accepted::Owner(codec::channel(stream, MAX_TO_NODE, FROM_NODE))),
+            Some(tls::ROSTER) => {
+                let channel = codec::channel(stream, size_of::<Digest>(), STEP);
+                rosters::serve(channel, self.trust.as_ref().map(Trust::chain)).await;
+                Ok(Accepted::RosterServed)
+            }
+            _ => Err(Error::Protocol),
+        }
     }
 
-    async fn handshake(&self, socket: TcpStream) -> Result<Accepted, Error> {
+    async fn handshake(&self, socket: TcpStream) -> Result<TlsStream<TcpStream>, Error> {
         socket.set_nodelay(true)?;
         let start = LazyConfigAcceptor::new(Default::default(), socket).await?;
         let is_peer =
             start.client_hello().alpn().into_iter().flatten().any(|name| name == tls::PEER);
         let config = if is_peer { &self.peers } else { &self.public };
-        let stream = start.into_stream(config.clone()).await?;
-        match stream.get_ref().1.alpn_protocol() {
-            Some(tls::PEER) => {
-                let node = accepted_node(stream.get_ref().1, &self.trust)?;
-                let mut channel = codec::channel(stream, TO_PEER, TO_PEER);
-                // In TLS 1.3 the dialler finishes first. This tells it that it has passed.
-                channel.send(Bytes::new()).await?;
-                Ok(Accepted::Peer(node, channel))
-            }
-            Some(tls::CLIENT) => Ok(Accepted::Client(codec::channel(stream, TO_HOST, TO_CLIENT))),
-            Some(tls::ROSTER) => {
-                let mut channel = codec::channel(stream, 0, CHAIN);
-                // A client hangs up as soon as any node has answered, which is no fault.
-                let _ = channel.send(self.chain.clone()).await;
-                let _ = channel.close().await;
-                Ok(Accepted::RosterServed)
-            }
-            _ => Err(Error::Protocol),
+        Ok(start.into_stream(config.clone()).await?)
+    }
+
+    /// Peers swap their rosters' hashes, since a seat's number means nothing under another.
+    async fn greet(&self, stream: TlsStream<TcpStream>) -> Result<Accepted, Error> {
+        let trust = self.trust.as_ref().ok_or(Error::OtherRoster)?;
+        let node = accepted_node(stream.get_ref().1, trust)?;
+        let mut channel = codec::channel(stream, TO_PEER, TO_PEER);
+        let roster = trust.chain().last().hash;
+        channel.send(roster.to_vec().into()).await?;
+        if next_frame(&mut channel).await?[..] != roster {
+            return Err(Error::OtherRoster);
         }
+        Ok(Accepted::Peer(node, channel))
     }
 }

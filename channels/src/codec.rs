@@ -1,6 +1,8 @@
 //! Frames on a channel: a little-endian `u32` length, and that many bytes.
 
+use crate::Error;
 use bytes::{Bytes, BytesMut};
+use futures_util::StreamExt;
 use splitbft_evidence::MAX_POLICY;
 use splitbft_wire::limits::{MAX_ANSWER, MAX_FRAME, MAX_REQUEST};
 use std::io;
@@ -10,10 +12,15 @@ use tokio_util::codec::{Decoder, Encoder, Framed, LengthDelimitedCodec};
 
 const ENVELOPE: usize = 1024;
 pub(crate) const TO_HOST: usize = MAX_REQUEST + ENVELOPE;
-pub(crate) const TO_CLIENT: usize = MAX_ANSWER + ENVELOPE;
+/// An encoded `ToClient`: an answer, or some of the ledger's leaves with their proof.
+pub const MAX_TO_CLIENT: usize = 16 << 20;
+const _: () = assert!(MAX_ANSWER + ENVELOPE <= MAX_TO_CLIENT);
+/// An encoded `ToNode`. A long chain is offered in parts.
+pub const MAX_TO_NODE: usize = MAX_REQUEST + ENVELOPE;
+pub(crate) const FROM_NODE: usize = MAX_FRAME + ENVELOPE;
 pub(crate) const TO_PEER: usize = MAX_FRAME + ENVELOPE;
-/// The largest roster is under 32 KiB.
-pub(crate) const CHAIN: usize = MAX_POLICY + 64 * 1024;
+/// The largest roster, with its proof and wraps, is under 64 KiB.
+pub(crate) const STEP: usize = MAX_POLICY + 64 * 1024;
 
 /// A stream of `BytesMut` frames, and a sink of `Bytes`.
 pub type Channel = Framed<TlsStream<TcpStream>, Codec>;
@@ -34,6 +41,10 @@ pub(crate) fn channel(
     let limited =
         |limit| LengthDelimitedCodec::builder().little_endian().max_frame_length(limit).new_codec();
     Framed::new(stream.into(), Codec { incoming: limited(incoming), outgoing: limited(outgoing) })
+}
+
+pub(crate) async fn next_frame(channel: &mut Channel) -> Result<BytesMut, Error> {
+    Ok(channel.next().await.unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()))?)
 }
 
 impl Decoder for Codec {

@@ -1,12 +1,10 @@
 //! The dialling end. Each call takes a `host:port`, and gives up after five seconds.
 
-use crate::codec::{self, CHAIN, TO_CLIENT, TO_HOST, TO_PEER};
-use crate::verifier::{Verifier, accepted_node};
+use crate::codec::{self, FROM_NODE, MAX_TO_CLIENT, MAX_TO_NODE, TO_HOST, TO_PEER, next_frame};
+use crate::verifier::{Verifier, accepted_node, presented_evidence};
 use crate::{Channel, Error, Identity, Node, Trust, tls};
-use bytes::BytesMut;
-use futures_util::StreamExt;
-use splitbft_wire::Digest;
-use std::io;
+use futures_util::SinkExt;
+use splitbft_evidence::Evidence;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -22,10 +20,11 @@ pub async fn connect_peer(
         let stream = dial(address, tls::PEER, Some(identity), verifier).await?;
         let node = accepted_node(stream.get_ref().1, trust)?;
         let mut channel = codec::channel(stream, TO_PEER, TO_PEER);
-        if !first_frame(&mut channel).await?.is_empty() {
-            return Err(Error::Protocol);
-        }
-        Ok((node, channel))
+        let roster = trust.chain().last().hash;
+        // In TLS 1.3 the dialler finishes first. This frame tells it that it has passed.
+        let theirs = next_frame(&mut channel).await?;
+        channel.send(roster.to_vec().into()).await?;
+        if theirs[..] == roster { Ok((node, channel)) } else { Err(Error::OtherRoster) }
     })
     .await
 }
@@ -34,17 +33,19 @@ pub async fn connect_client(address: &str, trust: &Trust) -> Result<(Node, Chann
     tls::in_time(async {
         let stream = dial(address, tls::CLIENT, None, Verifier::Seated(trust.clone())).await?;
         let node = accepted_node(stream.get_ref().1, trust)?;
-        Ok((node, codec::channel(stream, TO_CLIENT, TO_HOST)))
+        Ok((node, codec::channel(stream, MAX_TO_CLIENT, TO_HOST)))
     })
     .await
 }
 
-/// Fetches the roster and policy from any node, and checks them against `cluster_id`.
-pub async fn fetch_trust(address: &str, cluster_id: &Digest) -> Result<Trust, Error> {
+/// Opens a channel to any node, seated or not, for `ToNode` and `FromNode`.
+///
+/// The evidence is bound to this channel, but no policy has judged it.
+pub async fn connect_owner(address: &str) -> Result<([Evidence; 3], Channel), Error> {
     tls::in_time(async {
-        let stream = dial(address, tls::ROSTER, None, Verifier::Anyone).await?;
-        let chain = first_frame(&mut codec::channel(stream, CHAIN, 0)).await?;
-        Trust::from_chain(&chain, cluster_id)
+        let stream = dial(address, tls::OWNER, None, Verifier::Bound).await?;
+        let evidence = presented_evidence(stream.get_ref().1)?;
+        Ok((evidence, codec::channel(stream, FROM_NODE, MAX_TO_NODE)))
     })
     .await
 }
@@ -64,8 +65,4 @@ pub(crate) async fn dial(
         return Err(Error::Protocol);
     }
     Ok(stream)
-}
-
-async fn first_frame(channel: &mut Channel) -> io::Result<BytesMut> {
-    channel.next().await.ok_or(io::ErrorKind::UnexpectedEof)?
 }

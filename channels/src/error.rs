@@ -13,11 +13,17 @@ use std::sync::Arc;
 pub enum Error {
     #[error(transparent)]
     Distrusted(#[from] Distrust),
+    #[error("its keeps hold no seats, so it is waiting for admission")]
+    Unseated,
+    #[error("it is blank: it has not joined any cluster yet")]
+    Blank,
+    #[error("the two nodes are on different rosters")]
+    OtherRoster,
     #[error("the peer refused this node's evidence in the handshake; its log names the cause")]
     RefusedByPeer,
     #[error("the two ends share no protocol; check that they run the same version of splitbft")]
     Protocol,
-    #[error("no handshake within {} s", HANDSHAKE_TIMEOUT.as_secs())]
+    #[error("no answer within {} s", HANDSHAKE_TIMEOUT.as_secs())]
     TimedOut,
     #[error("TLS failed: {0}")]
     Tls(rustls::Error),
@@ -45,6 +51,12 @@ pub enum Distrust {
     Roster(String),
 }
 
+impl Distrust {
+    pub(crate) fn roster(cause: impl ToString) -> Self {
+        Self::Roster(cause.to_string())
+    }
+}
+
 impl Error {
     /// Whether evidence, a roster or the cluster id was refused, so that a retry would not help.
     pub fn is_trust_failure(&self) -> bool {
@@ -59,6 +71,17 @@ impl From<Distrust> for rustls::Error {
     }
 }
 
+/// A keep that restarted is no suspect, so it gets an alert of its own: `certificate_revoked`.
+impl From<Error> for rustls::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Distrusted(cause) => cause.into(),
+            Error::Unseated => CertificateError::Revoked.into(),
+            other => Self::General(other.to_string()),
+        }
+    }
+}
+
 impl From<rustls::Error> for Error {
     fn from(error: rustls::Error) -> Self {
         use rustls::Error::*;
@@ -68,6 +91,8 @@ impl From<rustls::Error> for Error {
             return cause.clone().into();
         }
         match error {
+            InvalidCertificate(CertificateError::Revoked) => Self::Unseated,
+            AlertReceived(AlertDescription::CertificateRevoked) => Self::OtherRoster,
             NoCertificatesPresented => Distrust::Certificate("none was sent".into()).into(),
             AlertReceived(AlertDescription::CertificateUnknown) => Self::RefusedByPeer,
             NoApplicationProtocol | AlertReceived(AlertDescription::NoApplicationProtocol) => {

@@ -8,6 +8,7 @@ mod codec;
 mod connect;
 mod error;
 mod outbox;
+mod rosters;
 mod tls;
 mod trust;
 mod verifier;
@@ -17,10 +18,11 @@ mod tests;
 
 pub use accept::{Accepted, Acceptor};
 pub use certificate::{Identity, TlsKey};
-pub use codec::{Channel, Codec};
-pub use connect::{connect_client, connect_peer, fetch_trust};
+pub use codec::{Channel, Codec, MAX_TO_CLIENT, MAX_TO_NODE};
+pub use connect::{connect_client, connect_owner, connect_peer};
 pub use error::{Distrust, Error};
 pub use outbox::{Outbox, Pump};
+pub use rosters::fetch_chain;
 pub use trust::Trust;
 
 use splitbft_evidence::Evidence;

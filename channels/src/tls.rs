@@ -17,6 +17,7 @@ use std::time::Duration;
 // The ALPN names. Each carries the version of the frames that follow the handshake.
 pub(crate) const PEER: &[u8] = b"splitbft-peer/1";
 pub(crate) const CLIENT: &[u8] = b"splitbft-client/1";
+pub(crate) const OWNER: &[u8] = b"splitbft-owner/1";
 pub(crate) const ROSTER: &[u8] = b"splitbft-roster/1";
 
 pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);

@@ -1,34 +1,47 @@
 //! What rustls calls, inside the handshake, to judge the other end.
 
 use crate::certificate::Presented;
-use crate::{Distrust, Node, Trust, tls};
+use crate::{Distrust, Error, Node, Trust, tls};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{CommonState, DigitallySignedStruct, DistinguishedName, SignatureScheme};
+use splitbft_evidence::Evidence;
 
 #[derive(Debug)]
 pub(crate) enum Verifier {
     /// Accepts only a node that holds one member's seats.
     Seated(Trust),
-    /// For the roster fetch, whose answer is checked against the cluster id instead.
+    /// For the owners, who judge the evidence themselves.
+    Bound,
+    /// For the roster fetch, whose answer proves itself.
     Anyone,
 }
 
 impl Verifier {
-    fn check(&self, certificate: &CertificateDer<'_>) -> Result<(), Distrust> {
-        let Self::Seated(trust) = self else { return Ok(()) };
+    fn check(&self, certificate: &CertificateDer<'_>) -> Result<(), Error> {
+        if let Self::Anyone = self {
+            return Ok(());
+        }
         let presented = Presented::parse(certificate)?;
-        trust.judge(&presented.evidence()?)?;
-        presented.check_bindings()
+        presented.check_bindings()?;
+        if let Self::Seated(trust) = self {
+            trust.judge(&presented.evidence()?)?;
+        }
+        Ok(())
     }
 }
 
-/// The node that a [`Verifier::Seated`] let through a finished handshake.
-pub(crate) fn accepted_node(connection: &CommonState, trust: &Trust) -> Result<Node, Distrust> {
+/// The evidence that the other end showed in a finished handshake.
+pub(crate) fn presented_evidence(connection: &CommonState) -> Result<[Evidence; 3], Distrust> {
     let certificate = connection.peer_certificates().and_then(<[_]>::first);
     let certificate = certificate.ok_or_else(|| Distrust::Certificate("none was sent".into()))?;
-    let evidence = Presented::parse(certificate)?.evidence()?;
+    Presented::parse(certificate)?.evidence()
+}
+
+/// The node that a [`Verifier::Seated`] let through a finished handshake.
+pub(crate) fn accepted_node(connection: &CommonState, trust: &Trust) -> Result<Node, Error> {
+    let evidence = presented_evidence(connection)?;
     Ok(Node { seat: trust.judge(&evidence)?, evidence })
 }
 

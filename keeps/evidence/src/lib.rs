@@ -2,9 +2,11 @@
 
 mod judgement;
 mod policy;
+mod replica;
 
 pub use judgement::Rejection;
-pub use policy::{Implementation, MAX_POLICY, Policy, PolicyError};
+pub use policy::{Implementation, MAX_POLICY, Owner, Policy, PolicyError};
+pub use replica::{Replica, check_address};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use serde::{Deserialize, Serialize};

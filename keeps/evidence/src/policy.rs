@@ -1,9 +1,10 @@
 //! The owners' document of what may run. A roster holds its hash (R2).
 
-use crate::{Backend, Evidence};
+use crate::{Backend, Evidence, Replica, check_address};
 use serde::{Deserialize, Serialize};
-use splitbft_wire::Digest;
-use splitbft_wire::roster::Compartment;
+use splitbft_wire::roster::{Compartment, Roster};
+use splitbft_wire::{Digest, PublicKey, Seat};
+use std::collections::BTreeSet;
 
 /// The bytes in a policy document.
 pub const MAX_POLICY: usize = 256 * 1024;
@@ -17,6 +18,14 @@ pub enum PolicyError {
     Version(u32),
     #[error("the policy is malformed: {0}")]
     Malformed(String),
+    #[error("{0:?} is not an address; write host:port, such as 10.0.0.1:7400 or [::1]:7400")]
+    Address(String),
+    #[error("two replicas have the id {0}; give each its own")]
+    SharedId(u16),
+    #[error("two replicas have the address {0}; give each its own")]
+    SharedAddress(String),
+    #[error("the policy lists {listed} replicas, but its roster seats {seated}")]
+    Seats { listed: usize, seated: usize },
 }
 
 // A field that this build doesn't know may be a restriction, so it is never skipped.
@@ -28,6 +37,20 @@ pub struct Policy {
     pub backends: Vec<Backend>,
     /// Whether to take the word of a keep that no hardware vouches for.
     pub accept_unprotected: bool,
+    /// By seat.
+    pub replicas: Vec<Replica>,
+    /// In the order of the roster's owners.
+    pub owners: Vec<Owner>,
+}
+
+/// What the owners know of each other, beyond the signing key that the roster holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Owner {
+    pub name: String,
+    /// The X25519 key that shares of the cluster secret are sealed to.
+    #[serde(with = "hex")]
+    pub exchange_key: PublicKey,
 }
 
 /// One module that may hold seats.
@@ -52,9 +75,16 @@ enum CompartmentName {
 
 impl Policy {
     /// A policy that accepts these modules on wasmtime, with no hardware protection.
-    pub fn unprotected(implementations: Vec<Implementation>) -> Self {
-        let backends = vec![Backend::Wasmtime];
-        Self { version: VERSION, implementations, backends, accept_unprotected: true }
+    pub fn unprotected(implementations: Vec<Implementation>, replicas: Vec<Replica>) -> Self {
+        let (backends, owners) = (vec![Backend::Wasmtime], Vec::new());
+        Self {
+            version: VERSION,
+            implementations,
+            backends,
+            accept_unprotected: true,
+            replicas,
+            owners,
+        }
     }
 
     pub fn parse(document: &[u8]) -> Result<Self, PolicyError> {
@@ -66,10 +96,40 @@ impl Policy {
             return Err(PolicyError::TooLarge(document.len()));
         }
         let malformed = |error: serde_json::Error| PolicyError::Malformed(error.to_string());
-        match serde_json::from_slice::<Header>(document).map_err(malformed)?.version {
-            VERSION => serde_json::from_slice(document).map_err(malformed),
-            other => Err(PolicyError::Version(other)),
+        let policy: Self =
+            match serde_json::from_slice::<Header>(document).map_err(malformed)?.version {
+                VERSION => serde_json::from_slice(document).map_err(malformed)?,
+                other => return Err(PolicyError::Version(other)),
+            };
+        policy.check_replicas()?;
+        Ok(policy)
+    }
+
+    /// Reads the document that goes with `roster`, which must list one replica for each seat.
+    pub fn parse_for(roster: &Roster, document: &[u8]) -> Result<Self, PolicyError> {
+        let policy = Self::parse(document)?;
+        let (listed, seated) = (policy.replicas.len(), roster.members.len());
+        if listed == seated { Ok(policy) } else { Err(PolicyError::Seats { listed, seated }) }
+    }
+
+    /// Checks that each replica has a well-formed address, and shares neither it nor its id.
+    pub fn check_replicas(&self) -> Result<(), PolicyError> {
+        let (mut ids, mut addresses) = (BTreeSet::new(), BTreeSet::new());
+        for Replica { id, address } in &self.replicas {
+            check_address(address)?;
+            if !ids.insert(id) {
+                return Err(PolicyError::SharedId(*id));
+            }
+            if !addresses.insert(address.to_ascii_lowercase()) {
+                return Err(PolicyError::SharedAddress(address.clone()));
+            }
         }
+        Ok(())
+    }
+
+    /// The seat of the replica with this id.
+    pub fn seat_of(&self, id: u16) -> Option<Seat> {
+        self.replicas.iter().position(|replica| replica.id == id).map(|seat| seat as Seat)
     }
 
     /// The JSON whose SHA-256 goes into the roster.
