@@ -1,4 +1,4 @@
-"""The two clusters under comparison: starting, loading and stopping them, all on loopback."""
+"""Starting, loading and stopping the clusters that the benchmarks measure, all on loopback."""
 
 import json
 import os
@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 KEYS = 10_000
 VALUE_BYTES = 10
@@ -20,7 +20,7 @@ STOP_SECONDS = 10
 
 
 class BenchError(Exception):
-    """Something that voids the comparison."""
+    """Something that voids a benchmark."""
 
 
 class Load(NamedTuple):
@@ -174,19 +174,39 @@ def etcd(programs: Path, directory: Path) -> Iterator[Cluster]:
         yield Cluster(f"etcd {version}", load, check)
 
 
+class Dev(NamedTuple):
+    """A running `splitbft dev`."""
+
+    program: Path
+    directory: Path
+    server: Server
+
+    def command(self, *arguments: str) -> list[str]:
+        """A client's command line."""
+        return [str(self.program), *arguments, "--json", f"--cluster={self.directory}"]
+
+    def ask(self, *arguments: str, timeout: float = 30) -> Any:
+        """Run a client command that must succeed, and parse what it prints."""
+        return json.loads(output_of(self.command(*arguments), timeout))
+
+    def check(self) -> None:
+        """Fail if a replica is down: `dev` outlives one, and three would be faster than four."""
+        if sum(replica["up"] for replica in self.ask("status")["replicas"]) != REPLICAS:
+            raise self.server.failure("lost a replica")
+
+
+@contextmanager
+def dev(program: Path, directory: Path, *options: str) -> Iterator[Dev]:
+    """Run `splitbft dev` on free ports."""
+    cluster = directory / "splitbft"
+    command = [str(program), "dev", "--port=0", f"--replicas={REPLICAS}", f"--dir={cluster}"]
+    with serve([*command, *options], directory / "splitbft.log") as server:
+        server.wait_for(lambda line: line.startswith("ready"))
+        yield Dev(program, cluster, server)
+
+
 @contextmanager
 def splitbft(program: Path, directory: Path) -> Iterator[Cluster]:
     """The cluster that `splitbft dev` runs."""
-    cluster = directory / "splitbft"
-    command = [str(program), "dev", "--port=0", f"--replicas={REPLICAS}", f"--dir={cluster}"]
-    client = ["--json", f"--cluster={cluster}"]
-    with serve(command, directory / "splitbft.log") as server:
-        server.wait_for(lambda line: line.startswith("ready"))
-
-        def check() -> None:
-            # `dev` outlives a replica, and three replicas would be faster than four.
-            status = json.loads(output_of([str(program), "status", *client]))
-            if sum(replica["up"] for replica in status["replicas"]) != REPLICAS:
-                raise server.failure("lost a replica")
-
-        yield Cluster("splitbft", [str(program), "bench", "--workload=put", *client], check)
+    with dev(program, directory) as cluster:
+        yield Cluster("splitbft", cluster.command("bench", "--workload=put"), cluster.check)

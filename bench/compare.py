@@ -2,19 +2,15 @@
 
 import argparse
 import os
-import signal
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 import clusters
-from clusters import BenchError, Cluster, Load, Sample
-
-TARGET = Path(__file__).resolve().parent.parent / "target"
+import harness
+from clusters import Cluster, Load, Sample
+from harness import TARGET, print_rows, verdict
 
 # At 8,192 in flight etcd refuses puts with "too many requests".
 ETCD_LOADS = [Load(count, links) for count in (64, 256, 1024, 2048, 4096) for links in (1, 4)]
@@ -67,10 +63,7 @@ def print_table(
         rows.append(
             [cluster.name, spread(rates, 0), spread(medians, 2), spread(tails, 2), str(load)]
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print()
-    for row in rows:
-        print("   ".join(map(str.ljust, row, widths)).rstrip())
+    print_rows(rows)
 
 
 def ratio(results: Sequence[Sequence[Sample]], field: str) -> float:
@@ -80,11 +73,6 @@ def ratio(results: Sequence[Sequence[Sample]], field: str) -> float:
         for samples in results
     )
     return ours / theirs
-
-
-def verdict(is_met: bool) -> str:
-    """A word for a target."""
-    return "met" if is_met else "MISSED"
 
 
 def compare(etcd: Cluster, splitbft: Cluster, rounds: int, seconds: float) -> None:
@@ -134,40 +122,23 @@ def parse_options() -> argparse.Namespace:
         default=6,
         help="length of a saturated round, 1 to 30; a sweep step takes half, a lone round a third",
     )
-    parser.add_argument(
-        "--dir", type=Path, default=TARGET / "bench", help="a folder on the disk to measure"
-    )
-    parser.add_argument(
-        "--splitbft", type=Path, default=TARGET / "release" / "splitbft", help="the binary"
-    )
-    options = parser.parse_args()
+    options = harness.parse(parser)
     if not 1 <= options.rounds <= 20:
         parser.error("--rounds must be from 1 to 20")
     if not 1 <= options.seconds <= 30:
         parser.error("--seconds must be from 1 to 30")
-    if not options.dir.is_dir():
-        parser.error(f"--dir must be a folder that exists, and {options.dir} is not")
     return options
 
 
 def main() -> None:
     """Run the comparison. A missed target is reported; only an error fails."""
     options = parse_options()
-    # These unwind as Ctrl-C does, which stops the servers and removes their data.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    try:
-        # Not the system's temporary folder: that is often in memory, where a sync is free.
-        with (
-            tempfile.TemporaryDirectory(prefix="run-", dir=options.dir) as directory,
-            clusters.etcd(TARGET / "bench", Path(directory)) as etcd,
-            clusters.splitbft(options.splitbft.resolve(), Path(directory)) as splitbft,
-        ):
-            compare(etcd, splitbft, options.rounds, options.seconds)
-    except (BenchError, OSError, subprocess.TimeoutExpired) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    with (
+        harness.workspace(options.dir) as directory,
+        clusters.etcd(TARGET / "bench", directory) as etcd,
+        clusters.splitbft(options.splitbft, directory) as splitbft,
+    ):
+        compare(etcd, splitbft, options.rounds, options.seconds)
 
 
 if __name__ == "__main__":
