@@ -5,9 +5,7 @@ use splitbft_kv::api::*;
 const MIB: u64 = 1 << 20;
 
 fn with_quota(quota: u64) -> Machine {
-    let mut machine = Machine::default();
-    machine.quota = Some(quota);
-    machine
+    Machine { quota: Some(quota), ..Machine::default() }
 }
 
 fn key(index: usize) -> String {
