@@ -96,6 +96,7 @@ fn values_in(mib: usize, value_size: usize) -> usize {
 }
 
 pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
+    options.connection.refuse_idempotency_key()?;
     let Options { value_size, in_flight, .. } = options;
     let keys = options.keys.unwrap_or(DEFAULT_KEYS.min(values_in(MAX_STORED_MIB, value_size)));
     check_fit("keys", keys, value_size, MAX_STORED_MIB)?;

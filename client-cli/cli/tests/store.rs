@@ -3,7 +3,7 @@
 mod common;
 
 use common::{Cluster, PATIENCE, Process, Signal, eventually, run, signal, splitbft};
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use serde_json::json;
 use splitbft_client::kv::api::{self, Events, KeyRange, Position, Range, SortOrder};
 use splitbft_client::kv::{self, Kv, Loss};
@@ -15,17 +15,6 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 const MAX_VALUE: usize = 1536 * 1024;
-
-/// The stdout of a command that must succeed. `line` is split at spaces.
-#[track_caller]
-fn ok(cluster: &Cluster, line: &str) -> String {
-    cluster.run(&line.split(' ').collect::<Vec<_>>()).exits(0).text()
-}
-
-#[track_caller]
-fn ok_json(cluster: &Cluster, line: &str) -> serde_json::Value {
-    serde_json::from_str(&ok(cluster, &format!("{line} --json"))).unwrap()
-}
 
 /// A command that runs on, with its output in files.
 struct Background {
@@ -71,7 +60,7 @@ impl Background {
 #[track_caller]
 fn await_count(cluster: &Cluster, prefix: &str, count: usize) {
     let line = format!("get {prefix} --prefix --count-only");
-    eventually(&line, || (ok(cluster, &line) == format!("{count}\n")).then_some(()));
+    eventually(&line, || (cluster.ok(&line) == format!("{count}\n")).then_some(()));
 }
 
 #[test]
@@ -79,7 +68,7 @@ fn keys_are_put_listed_read_from_history_and_deleted() {
     let cluster = &Cluster::start(4);
     assert_eq!(cluster.run(&["get", "a/1", "--json"]).exits(1).json()["revision"], 1);
     for line in ["put a/1 one", "put a/2 two", "put b -3"] {
-        assert_eq!(ok(cluster, line), "OK\n");
+        assert_eq!(cluster.ok(line), "OK\n");
     }
     for (line, expected) in [
         ("put a/1 uno --prev-kv", "OK\na/1\none\n"),
@@ -94,23 +83,23 @@ fn keys_are_put_listed_read_from_history_and_deleted() {
         ("get z --prefix", ""),
         ("del missing", "0\n"),
     ] {
-        assert_eq!(ok(cluster, line), expected, "{line}");
+        assert_eq!(cluster.ok(line), expected, "{line}");
     }
     let first = json!({
         "key": "a/1", "value": "uno", "create_revision": 2, "mod_revision": 5, "version": 2, "lease": null,
     });
     let listed = |more| json!({ "revision": 5, "kvs": [first], "count": 1, "more": more });
-    assert_eq!(ok_json(cluster, "get a/1"), listed(false));
-    assert_eq!(ok_json(cluster, "get a --prefix --limit 1"), listed(true));
-    assert_eq!(ok_json(cluster, "get z --prefix")["kvs"], json!([]));
+    assert_eq!(cluster.ok_json("get a/1"), listed(false));
+    assert_eq!(cluster.ok_json("get a --prefix --limit 1"), listed(true));
+    assert_eq!(cluster.ok_json("get z --prefix")["kvs"], json!([]));
 
-    assert_eq!(ok(cluster, "del a/ --prefix --prev-kv"), "2\na/1\nuno\na/2\ntwo\n");
+    assert_eq!(cluster.ok("del a/ --prefix --prev-kv"), "2\na/1\nuno\na/2\ntwo\n");
     assert_eq!(cluster.run(&["get", "a/1"]).exits(1).says("not found").stdout, b"");
-    assert_eq!(ok(cluster, "compact 3"), "compacted revision 3\n");
+    assert_eq!(cluster.ok("compact 3"), "compacted revision 3\n");
     cluster.run(&["get", "a/1", "--rev", "2"]).exits(1).says("starts at revision 3");
     cluster.run(&["get", "a/1", "--rev", "99"]).exits(1).says("future");
     for _ in 0..2 {
-        assert_eq!(ok_json(cluster, "compact"), json!({ "revision": 6, "compacted": 6 }));
+        assert_eq!(cluster.ok_json("compact"), json!({ "revision": 6, "compacted": 6 }));
     }
 }
 
@@ -124,7 +113,7 @@ fn any_bytes_come_back_whole_up_to_the_largest_value() {
     assert!(cluster.run(&["get", "large/1", "--raw"]).exits(0).stdout == value);
     let listing = cluster.run(&["get", "large/", "--prefix", "--print-value-only"]).exits(0);
     assert!(listing.stdout == [&value[..], b"\n"].concat().repeat(3));
-    assert_eq!(ok_json(cluster, "get large/ --prefix")["kvs"][2]["key"], "large/3");
+    assert_eq!(cluster.ok_json("get large/ --prefix")["kvs"][2]["key"], "large/3");
     let one_more = vec![0; MAX_VALUE + 1];
     cluster.run_with_input(&["put", "large/1"], &one_more).exits(1).says("1.5 MiB");
 
@@ -174,20 +163,20 @@ fn a_transaction_takes_one_branch_in_one_revision() {
 fn a_lease_keeps_its_keys_until_it_is_revoked_or_no_longer_renewed() {
     let cluster = &Cluster::start(4);
     let grant =
-        |ttl| ok_json(cluster, &format!("lease grant {ttl}"))["id"].as_str().unwrap().to_owned();
+        |ttl| cluster.ok_json(&format!("lease grant {ttl}"))["id"].as_str().unwrap().to_owned();
     let long = grant(600);
-    ok(cluster, &format!("put long up --lease {long}"));
-    let left = ok_json(cluster, &format!("lease timetolive {long} --keys"));
+    cluster.ok(&format!("put long up --lease {long}"));
+    let left = cluster.ok_json(&format!("lease timetolive {long} --keys"));
     assert_eq!((&left["granted_ttl"], &left["keys"]), (&json!(600), &json!([{ "key": "long" }])));
     assert!((500..600).contains(&left["ttl"].as_i64().unwrap()));
-    assert!(ok(cluster, &format!("lease keep-alive {long} --once")).contains("TTL(600s)"));
+    assert!(cluster.ok(&format!("lease keep-alive {long} --once")).contains("TTL(600s)"));
 
     let short = grant(3);
     let mut renewer = Background::start(cluster, "renewer", &["lease", "keep-alive", &short]);
-    ok(cluster, &format!("put short up --lease {short}"));
+    cluster.ok(&format!("put short up --lease {short}"));
     renewer.lines(5);
-    assert_eq!(ok(cluster, "lease list"), format!("found 2 leases\n{short}\n{long}\n"));
-    assert_eq!(ok(cluster, "get short"), "up\n");
+    assert_eq!(cluster.ok("lease list"), format!("found 2 leases\n{short}\n{long}\n"));
+    assert_eq!(cluster.ok("get short"), "up\n");
 
     // Only the watch runs from here on, so the cluster must expire the lease unprompted.
     let watch = Background::start(cluster, "watch", &["watch", "short"]);
@@ -195,7 +184,7 @@ fn a_lease_keeps_its_keys_until_it_is_revoked_or_no_longer_renewed() {
     assert_eq!(renewer.stop(Signal::INT), Some(0));
     assert_eq!(watch.lines(3), "DELETE\nshort\n\n");
 
-    ok(cluster, &format!("lease revoke {long}"));
+    cluster.ok(&format!("lease revoke {long}"));
     cluster.run(&["get", "long"]).exits(1);
     for action in ["revoke", "timetolive", "keep-alive"] {
         cluster.run(&["lease", action, &short]).exits(1).says("does not exist");
@@ -205,13 +194,13 @@ fn a_lease_keeps_its_keys_until_it_is_revoked_or_no_longer_renewed() {
 #[test]
 fn a_watch_replays_history_then_follows_and_reports_compaction() {
     let cluster = &Cluster::start(4);
-    ok(cluster, "put w/a 1");
+    cluster.ok("put w/a 1");
     let mut live = Background::start(cluster, "live", &["watch", "w/", "--prefix"]);
     live.says("watching from revision 3");
     let arguments = ["watch", "w/a", "--rev", "1", "--prev-kv", "--json"];
     let replay = Background::start(cluster, "replay", &arguments);
     for line in ["put w/a 2", "put other x", "put w/b 3", "del w/ --prefix"] {
-        ok(cluster, line);
+        cluster.ok(line);
     }
     assert_eq!(live.lines(12), "PUT\nw/a\n2\nPUT\nw/b\n3\nDELETE\nw/a\n\nDELETE\nw/b\n\n");
     assert_eq!(live.stop(Signal::TERM), Some(0));
@@ -223,7 +212,7 @@ fn a_watch_replays_history_then_follows_and_reports_compaction() {
         replay.lines(3).lines().map(summary).collect::<serde_json::Value>(),
         json!([["PUT", 2, "1", null], ["PUT", 3, "2", "1"], ["DELETE", 6, null, "2"]])
     );
-    ok(cluster, "compact");
+    cluster.ok("compact");
     cluster.run(&["watch", "w/a", "--rev", "2"]).exits(1).says("compacted");
 }
 
@@ -244,7 +233,7 @@ fn contenders_get_a_lock_in_turn_with_rising_fencing_revisions() {
     let (mut second, mut impatient, mut third) =
         (contend("second"), contend("gone"), contend("third"));
     assert_eq!(impatient.stop(Signal::INT), Some(1));
-    assert_eq!(ok(cluster, "get job/ --prefix --count-only"), "3\n");
+    assert_eq!(cluster.ok("get job/ --prefix --count-only"), "3\n");
     assert_eq!(second.read("out") + &third.read("out"), "");
 
     assert_eq!(first.stop(Signal::INT), Some(0));
@@ -252,7 +241,7 @@ fn contenders_get_a_lock_in_turn_with_rising_fencing_revisions() {
     assert_eq!(held["revision"], 2);
     assert_eq!((second.read("out"), third.read("out")), ("3\n".into(), "5\n".into()));
     cluster.run(&["lock", "job", "/no/such/program"]).exits(1).says("cannot run");
-    assert_eq!(ok(cluster, "get job/ --prefix"), "");
+    assert_eq!(cluster.ok("get job/ --prefix"), "");
 }
 
 #[test]
@@ -263,7 +252,7 @@ fn a_dead_holders_lock_passes_on_and_a_lost_one_stops_its_command() {
     dead.stop(Signal::KILL);
     let script = "echo $SPLITBFT_LOCK_KEY; exec sleep 600";
     let mut next = Background::start(cluster, "next", &["lock", "job", "--", "sh", "-c", script]);
-    assert_eq!(ok(cluster, &format!("del {}", next.lines(1).trim())), "1\n");
+    assert_eq!(cluster.ok(&format!("del {}", next.lines(1).trim())), "1\n");
     assert_eq!(next.code(), Some(1));
     next.says("the lock was lost");
 }
@@ -324,4 +313,36 @@ async fn across_an_outage_a_watch_misses_nothing_and_a_lock_reports_its_loss() {
     assert_eq!(timeout(PATIENCE, watcher).await.unwrap().unwrap(), written);
     let refused = writer.put("w/large", vec![0; MAX_VALUE + 1]).await;
     assert!(matches!(refused, Err(kv::Error::Store(api::Error::ValueTooLarge))));
+}
+
+#[tokio::test]
+async fn at_the_quota_writes_are_refused_and_deletes_make_room() {
+    let cluster = Cluster::start_with(&["--quota", "4MiB"]);
+    let kv = Kv::new(cluster.client().await);
+    let fill = async |length: usize| {
+        let mut count = 0;
+        loop {
+            let puts =
+                (count..count + 500).map(|index| kv.put(format!("k/{index:06}"), vec![7; length]));
+            let results = join_all(puts).await;
+            count += results.iter().flatten().count();
+            if let Some(error) = results.into_iter().find_map(Result::err) {
+                assert!(matches!(error, kv::Error::Full), "{error:?}");
+                return count;
+            }
+        }
+    };
+    let count = fill(4000).await;
+    assert!((950..1050).contains(&count), "{count} values of 4000 bytes fit in 4 MiB");
+    let put = || cluster.run_with_input(&["put", "large"], &[8; 20_000]);
+    put().exits(1).says("quota");
+    assert_eq!(cluster.ok("del k/00000 --prefix"), "10\n");
+    put().exits(0);
+    cluster.ok("del k --from-key");
+
+    // These keys' deletes take more room to record than they free.
+    assert!(fill(0).await > 25_000);
+    put().exits(1).says("quota");
+    cluster.ok("del k/ --prefix");
+    cluster.run_with_input(&["put", "large"], &vec![8; MAX_VALUE]).exits(0);
 }

@@ -65,6 +65,9 @@ enum Action {
 }
 
 pub async fn run(options: Options, session: Session) -> anyhow::Result<ExitCode> {
+    if matches!(options.action, Action::KeepAlive { .. }) {
+        session.connection.refuse_idempotency_key()?;
+    }
     let kv = session.connect().await?;
     let (json, text) = match options.action {
         Action::Grant { ttl } => describe(&kv.grant(ttl).await?, "granted"),

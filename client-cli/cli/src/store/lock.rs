@@ -45,6 +45,7 @@ pub async fn run(options: Options, session: Session) -> anyhow::Result<ExitCode>
     if options.name.is_empty() {
         return Err(exit::Usage("the lock's name is empty; give it one".into()).into());
     }
+    session.connection.refuse_idempotency_key()?;
     let kv = session.connect().await?;
     // Signals are caught before there is a key in the queue, so that none is left behind.
     let stop = pin!(signals::stop_requested()?);

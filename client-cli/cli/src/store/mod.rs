@@ -4,7 +4,7 @@ mod arguments;
 mod keys;
 mod lease;
 mod lock;
-mod output;
+pub mod output;
 mod script;
 mod txn;
 mod watch;
@@ -108,14 +108,11 @@ pub async fn run(command: Command, json: bool) -> anyhow::Result<ExitCode> {
         Command::Lock(command) => command.run(json, lock::run).await,
         Command::Compact(command) => command.run(json, keys::compact).await,
     };
-    match result {
-        Err(error) if error.is::<output::ReaderGone>() => Ok(ExitCode::SUCCESS),
-        result => result,
-    }
+    output::unless_reader_left(result)
 }
 
 /// Reads at most one byte past `limit`, which is enough to refuse an endless input.
-fn read_stdin(limit: usize) -> anyhow::Result<Vec<u8>> {
+pub fn read_stdin(limit: usize) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     io::stdin().take(limit as u64 + 1).read_to_end(&mut bytes).context("cannot read stdin")?;
     Ok(bytes)

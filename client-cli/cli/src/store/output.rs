@@ -7,11 +7,19 @@ use splitbft_client::kv::api::{
     DeleteRangeResponse, KeyValue, LeaseId, PutResponse, RangeResponse,
 };
 use std::io::{self, Write};
+use std::process::ExitCode;
 
 /// Stdout's reader left early, as `head` does. That ends a command, and is no failure.
 #[derive(Debug, thiserror::Error)]
 #[error("stdout is closed")]
-pub struct ReaderGone;
+struct ReaderGone;
+
+pub fn unless_reader_left(result: anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
+    match result {
+        Err(error) if error.is::<ReaderGone>() => Ok(ExitCode::SUCCESS),
+        result => result,
+    }
+}
 
 pub fn write(bytes: &[u8]) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();

@@ -6,7 +6,10 @@ pub enum Error {
     /// The store refused the request, or would have. Nothing changed.
     #[error(transparent)]
     Store(#[from] api::Error),
-    #[error("the store is at its quota; delete keys, then compact to free their history")]
+    #[error(
+        "the store is at its quota. Delete keys to make room; \
+         delete a very large range in parts, with a limit"
+    )]
     Full,
     #[error("the lock was lost: {0}")]
     LockLost(Loss),
