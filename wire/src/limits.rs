@@ -43,8 +43,24 @@ pub const MAX_ANSWER: usize = REPLY_BUDGET + MAX_OUTPUT + 32 * KIB;
 pub const MAX_OPERATION_WRITES: usize = 8 * MIB;
 /// Once a batch's writes or answers pass this, its other operations are deferred.
 pub const BATCH_BUDGET: usize = 4 * MIB;
-/// Once applications have read this in one batch or Read, its other operations are deferred.
-pub const READ_BUDGET: u64 = 32 << 20;
+/// The fuel of one operation, with all the applications that it calls.
+pub const OPERATION_FUEL: i64 = 100_000_000;
+pub const TICK_FUEL: i64 = 10_000_000;
+/// Once a batch or Read has burnt this, its other operations are deferred.
+pub const BATCH_FUEL: i64 = 250_000_000;
+
+/// The built-in ones included.
+pub const MAX_APPLICATIONS: usize = 64;
+pub const MAX_PRINCIPALS: usize = 4096;
+/// For one principal.
+pub const MAX_GRANTS: usize = 64;
+pub const MAX_GRANT_PREFIX: usize = KIB;
+/// No grant is made once principals have this logical size, so that their list fits one output.
+pub const GRANT_ROOM: u64 = 2 << 20;
+/// How long an idempotency key is remembered at least, in milliseconds of the cluster's clock.
+pub const IDEMPOTENCY_TIME: u64 = 300_000;
+/// The logical size of all remembered outcomes. A principal may hold as much as it leaves free.
+pub const IDEMPOTENCY_ROOM: u64 = 64 << 20;
 
 pub const MAX_SESSIONS: usize = 4096;
 /// A bundle's number must be below its session's floor plus this.

@@ -114,7 +114,7 @@ pub enum Fault {
     BadPointer,
     CallCycle,
     CallsTooDeep,
-    /// It called an application that it has no grant for.
+    /// It called an application that it has no grant for, or that does not exist.
     CallDenied,
 }
 
@@ -129,7 +129,7 @@ pub enum Mistake {
     KeyTaken,
     NoSuchPrincipal,
     NoSuchGrant,
-    /// `root` and `kv` are the owners' to change.
+    /// `root` and `kv` are the owners' to change, and `app/X` goes with its application.
     Reserved,
     TooManyApplications,
     TooManyPrincipals,

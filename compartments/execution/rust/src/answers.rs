@@ -23,12 +23,28 @@ pub struct Answers {
     seat: Seat,
     counter: u64,
     cache: BTreeMap<PublicKey, ClientKeys>,
+    /// Keys the ledger's salts, or anyone could test guesses against a leaf (R9).
+    pub salt_key: Key,
+    pub random_key: Key,
 }
 
 impl Answers {
-    pub fn new(boot_key: Rc<ExchangeKey>, secret: &Key, roster: Digest, seat: Seat) -> Self {
-        let cluster_key = seal::cluster_key(secret);
-        Self { boot_key, cluster_key, roster, seat, counter: 0, cache: BTreeMap::new() }
+    pub fn new(boot_key: Rc<ExchangeKey>, secret: &Key) -> Self {
+        Self {
+            boot_key,
+            cluster_key: seal::cluster_key(secret),
+            roster: Digest::default(),
+            seat: 0,
+            counter: 0,
+            cache: BTreeMap::new(),
+            salt_key: seal::derive(secret, "salt"),
+            random_key: seal::derive(secret, "random"),
+        }
+    }
+
+    /// Answers from now on name this roster and seat. The counter goes on.
+    pub fn seat(&mut self, roster: Digest, seat: Seat) {
+        (self.roster, self.seat) = (roster, seat);
     }
 
     /// `None` if the session's key has small order.

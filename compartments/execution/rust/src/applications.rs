@@ -1,138 +1,140 @@
-//! Runs operations and ticks: all or nothing, within the quota (R21).
+//! The applications' turn in a batch or a Read: each piece of work is all or nothing, and all of it
+//! stays within the quota (R21) and the batch's budgets (R4).
 
+mod ticks;
+
+use crate::answers::Answers;
 use crate::map::Map;
-use crate::runner::{self, Exit};
-use crate::services::Call;
-use crate::tables::{APPLICATIONS, Application, Code, DATA};
+use crate::requests::Place;
+use crate::services::Caller;
+use crate::tables::{APPLICATIONS, Application, REMOVED};
+use crate::{idempotency, principals, runner};
 use splitbft_app::interface::EntryPoint;
-use splitbft_wire::limits::{BATCH_BUDGET, READ_BUDGET, REPLY_BUDGET};
-use splitbft_wire::request::{Operation, Outcome};
+use splitbft_wire::ledger::Published;
+use splitbft_wire::limits::{
+    BATCH_BUDGET, BATCH_FUEL, IDEMPOTENCY_ROOM, OPERATION_FUEL, REPLY_CACHE,
+};
+use splitbft_wire::operation::Outcome;
+use splitbft_wire::seal::Key;
 
-/// Milliseconds until a failed tick is tried again.
-const TICK_RETRY: u64 = 1000;
+pub const KV: &[u8] = b"kv";
+/// What the map may hold beyond applications, replies and idempotency keys: sessions and the
+/// like, and whatever one operation holds for a moment before it deletes.
+const MARGIN: u64 = 256 << 20;
 
-/// The most that applications may hold: the quota, and a reserve for freeing space.
-pub fn ceiling(quota: u64) -> u64 {
-    quota + quota / 8
+/// The output of work that is done, or any other outcome.
+pub type Ending = Result<Vec<u8>, Outcome>;
+
+pub fn install_builtins(map: &mut Map) {
+    let kv = Application { number: 0, version: 1, module: None, wake_at: None };
+    map.store(APPLICATIONS, KV, &kv);
 }
 
-/// Milliseconds until the next tick is due.
+/// The most that applications may hold after work that leads to freeing space. A deployed
+/// application gets half of the reserve, so that it can't stop the store's deletes.
+pub fn ceiling(quota: u64, application: &Application) -> u64 {
+    quota + quota / if application.module.is_some() { 16 } else { 8 }
+}
+
+/// The most that the whole map may ever hold.
+pub fn max_state(quota: u64) -> u64 {
+    quota + quota / 8 + REPLY_CACHE + IDEMPOTENCY_ROOM + MARGIN
+}
+
+/// Milliseconds until a batch has work to do though no one asks for any.
 pub fn deadline(map: &Map) -> Option<u64> {
-    let wakes =
-        map.rows::<Application>(APPLICATIONS).filter_map(|(_, application)| application.wake_at);
-    wakes.min().map(|time| time.saturating_sub(map.clock().now))
+    let wakes = map.rows::<Application>(APPLICATIONS).filter_map(|(_, row)| row.wake_at);
+    let purge = map.first(&[REMOVED]).map(|_| 0);
+    let next = wakes.chain(purge).chain(idempotency::next_expiry(map)).min()?;
+    Some(next.saturating_sub(map.clock().now))
 }
 
-/// The applications' turn in one batch or one Read.
-pub struct Turn {
-    quota: u64,
-    now: u64,
-    ordered: bool,
-    read: u64,
-    /// The entry of the application called last. Most batches call only one.
-    last: Option<(Vec<u8>, Application)>,
-    /// Whether any application has written.
+/// Has the store go on from a revision of at least `floor`, whatever the quota.
+pub fn raise_revision(map: &mut Map, answers: &Answers, place: &Place, floor: u64) {
+    let kv = map.load(APPLICATIONS, KV).expect("kv is installed at genesis, and stays");
+    Turn::begin(map, answers, place).attempt(OPERATION_FUEL, u64::MAX, |turn| {
+        let nobody = principals::keyless(&[]);
+        turn.call(KV, kv, EntryPoint::Migrate, Caller::direct(&nobody), &floor.to_le_bytes())
+    });
+}
+
+pub struct Turn<'a> {
+    pub map: &'a mut Map,
+    pub place: &'a Place,
+    pub now: u64,
+    pub random_key: Key,
+    /// How many times randomness has been drawn.
+    pub draws: u64,
+    pub burnt: i64,
+    /// What the next leaf will hold.
+    pub published: Vec<Published>,
+    published_bytes: usize,
+    pub attempt: Attempt,
+    /// The applications that are running, outermost first.
+    pub running: Vec<Application>,
     pub changed: bool,
+    pub wants_checkpoint: bool,
 }
 
-impl Turn {
+/// What one operation or tick has used, in all the applications that it calls.
+#[derive(Default)]
+pub struct Attempt {
+    pub written: usize,
+    pub published: usize,
+    /// The most that applications may hold after it, if it adds anything.
+    pub allowed: u64,
+}
+
+impl<'a> Turn<'a> {
     /// Resets memory, which could otherwise carry a Read's traces into a batch on one replica.
-    pub fn begin(map: &Map, quota: u64, ordered: bool) -> Self {
+    pub fn begin(map: &'a mut Map, answers: &Answers, place: &'a Place) -> Self {
         runner::reset();
-        Self { quota, now: map.clock().now, ordered, read: 0, last: None, changed: false }
-    }
-
-    /// Bounds a batch's time and its record, whatever is asked in it (R4).
-    fn is_spent(&self, map: &Map) -> bool {
-        self.read > READ_BUDGET || map.journal_length() > BATCH_BUDGET
-    }
-
-    /// R22: one tick for each application that is due, in order of name.
-    pub fn tick(&mut self, map: &mut Map) {
-        let due: Vec<(Vec<u8>, Application)> = map
-            .rows::<Application>(APPLICATIONS)
-            .filter(|(_, application)| application.wake_at.is_some_and(|time| time <= self.now))
-            .map(|(name, application)| (name.to_vec(), application))
-            .collect();
-        for (name, mut application) in due {
-            if self.is_spent(map) {
-                break;
-            }
-            application.wake_at = None;
-            self.store(map, &name, application);
-            if !matches!(self.call(map, &name, EntryPoint::Tick, &[]), Outcome::Done(_)) {
-                // Its request for the next tick was undone too, and leases would never expire.
-                application.wake_at = Some(self.now + TICK_RETRY);
-                self.store(map, &name, application);
-            }
+        Self {
+            now: map.clock().now,
+            map,
+            place,
+            random_key: answers.random_key,
+            draws: 0,
+            burnt: 0,
+            published: Vec::new(),
+            published_bytes: 0,
+            attempt: Attempt::default(),
+            running: Vec::new(),
+            changed: false,
+            wants_checkpoint: false,
         }
     }
 
-    pub fn run(&mut self, map: &mut Map, operations: &[Operation]) -> Vec<Outcome> {
-        let mut replied = 0;
-        let outcomes = operations.iter().map(|operation| {
-            if replied > REPLY_BUDGET || self.is_spent(map) {
-                return Outcome::Deferred;
+    /// Bounds a batch's time, its record and its leaves, whatever is asked in it (R4).
+    pub fn is_spent(&self) -> bool {
+        self.burnt > BATCH_FUEL || self.map.journal_length() + self.published_bytes > BATCH_BUDGET
+    }
+
+    /// Does `work`, and takes back its writes and publications unless it is done.
+    pub fn attempt(
+        &mut self,
+        fuel: i64,
+        allowed: u64,
+        work: impl FnOnce(&mut Self) -> Ending,
+    ) -> Outcome {
+        self.map.keep();
+        let (held, journal) = (self.map.held(), self.map.journal_length());
+        let published = self.published.len();
+        self.attempt = Attempt { written: 0, published: 0, allowed };
+        runner::FUEL.set(fuel);
+        let ending = work(self);
+        self.burnt += fuel - runner::FUEL.get();
+        let failure = match ending {
+            Ok(output) if self.map.held() <= held.max(self.attempt.allowed) => {
+                self.changed |= self.map.journal_length() > journal;
+                self.published_bytes += self.attempt.published;
+                return Outcome::Done(output);
             }
-            let outcome = match operation {
-                Operation::Query { application, input } => {
-                    self.call(map, application, EntryPoint::Query, input)
-                }
-                Operation::Execute { application, input } if self.ordered => {
-                    self.call(map, application, EntryPoint::Execute, input)
-                }
-                Operation::Execute { .. } => Outcome::Failed,
-            };
-            if let Outcome::Done(output) | Outcome::Refused(output) = &outcome {
-                replied += output.len();
-            }
-            outcome
-        });
-        outcomes.collect()
-    }
-
-    fn load(&mut self, map: &Map, name: &[u8]) -> Option<Application> {
-        if self.last.as_ref().is_none_or(|(last, _)| last != name) {
-            self.last = Some((name.to_vec(), map.load(APPLICATIONS, name)?));
-        }
-        self.last.as_ref().map(|(_, application)| *application)
-    }
-
-    fn store(&mut self, map: &mut Map, name: &[u8], application: Application) {
-        self.last = None;
-        map.store(APPLICATIONS, name, &application);
-    }
-
-    fn call(&mut self, map: &mut Map, name: &[u8], entry: EntryPoint, input: &[u8]) -> Outcome {
-        let Some(mut application) = self.load(map, name) else {
-            return Outcome::NoSuchApplication;
+            Ok(_) => Outcome::OverQuota,
+            Err(failure) => failure,
         };
-        map.keep();
-        let (held_before, journal_before) = (map.usage(DATA).bytes, map.journal_length());
-        let Code::Builtin { version } = application.code;
-        let call = Call::new(entry, std::mem::take(map), application.number, self.now);
-        let (exit, call) = runner::run(name, version, input, call);
-        *map = call.map;
-        self.read += call.read;
-
-        let held = map.usage(DATA).bytes;
-        let allowed = if call.reclaims { ceiling(self.quota) } else { self.quota };
-        let outcome = match exit {
-            Exit::Done if held > allowed && held > held_before => Outcome::OverQuota,
-            Exit::Done => Outcome::Done(call.output),
-            Exit::Refused => Outcome::Refused(call.output),
-            Exit::Stopped => call.fault.unwrap_or(Outcome::Failed),
-            Exit::ArgumentsTooLarge => Outcome::TooLarge,
-        };
-        if !matches!(outcome, Outcome::Done(_)) {
-            map.undo();
-            return outcome;
-        }
-        self.changed |= map.journal_length() > journal_before;
-        if call.wake_at.is_some_and(|time| application.wake_at.is_none_or(|due| time < due)) {
-            application.wake_at = call.wake_at;
-            self.store(map, name, application);
-        }
-        outcome
+        self.map.undo();
+        self.published.truncate(published);
+        failure
     }
 }

@@ -75,7 +75,12 @@ impl Map {
 
     /// Takes back every write since `keep`, from the journal too.
     pub fn undo(&mut self) {
-        while let Some((start, old)) = self.undo.pop() {
+        self.undo_from(0);
+    }
+
+    /// Takes back the writes made since the journal had this length, and not before `keep`.
+    pub fn undo_from(&mut self, length: usize) {
+        while let Some((start, old)) = self.undo.pop_if(|(start, _)| *start >= length) {
             let item = self.journal.split_off(start);
             let (key, _) = splitbft_wire::frame::take(&item[1..]).expect("an item holds its key");
             self.replace(key, old.as_deref());

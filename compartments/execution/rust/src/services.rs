@@ -1,16 +1,45 @@
-//! What a running application may ask for: its own part of the map, the time and ticks.
+//! One run of one application, and what it may ask for.
 
-use crate::map::Map;
-use crate::tables::DATA;
-use splitbft_app::interface::{EntryPoint, MAX_KEY, MAX_VALUE, SCAN_BUDGET, Scan, Service};
-use splitbft_wire::limits::{ENTRY_OVERHEAD, MAX_OPERATION_WRITES, MAX_OUTPUT};
-use splitbft_wire::request::Outcome;
-use splitbft_wire::{decode, encode_into};
+mod storage;
 
-/// The table's byte and the application's number.
-const PREFIX: usize = 5;
-/// What a write counts for beyond its key and value.
-const WRITE_OVERHEAD: usize = 9;
+use crate::applications::{Ending, Turn, ceiling};
+use crate::tables::{self, APPLICATIONS, Application, DATA, FullKey, PRINCIPALS};
+use crate::{grants, principals, runner};
+use splitbft_app::interface::{
+    Access, DONE, EntryPoint, MAX_DEPTH, MAX_PUBLISHED, PUBLISH_OVERHEAD, REFUSED, Service, Usage,
+    from_number,
+};
+use splitbft_wire::frame::take;
+use splitbft_wire::ledger::Published;
+use splitbft_wire::limits::MAX_OUTPUT;
+use splitbft_wire::operation::{Fault, Outcome, PrincipalInfo};
+use splitbft_wire::{Digest, crypto, decode, encode, encode_into};
+
+/// The fuel for each byte that Execution handles.
+const BYTE_FUEL: i64 = 8;
+/// What a step of Execution's work counts for, in bytes, beyond those that it handles.
+pub const STEP: usize = 128;
+const MISUSE: Outcome = Outcome::Failed(Fault::Misuse);
+
+pub fn charge(bytes: usize) {
+    runner::FUEL.set(runner::FUEL.get() - BYTE_FUEL * bytes as i64);
+}
+
+fn within(length: usize, limit: usize) -> Result<(), Outcome> {
+    if length <= limit { Ok(()) } else { Err(Outcome::TooLarge) }
+}
+
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    principal: &'a PrincipalInfo,
+    origin: &'a [u8],
+}
+
+impl<'a> Caller<'a> {
+    pub fn direct(principal: &'a PrincipalInfo) -> Self {
+        Self { principal, origin: &principal.name }
+    }
+}
 
 pub enum Served<'a> {
     Nothing,
@@ -18,137 +47,194 @@ pub enum Served<'a> {
     Stop,
 }
 
-/// One run of one application.
-pub struct Call {
-    pub entry: EntryPoint,
-    pub map: Map,
-    pub output: Vec<u8>,
-    pub wake_at: Option<u64>,
-    pub reclaims: bool,
-    /// The bytes that Get and Scan returned, and an overhead for each call and scanned entry.
-    pub read: u64,
+/// Where a service has left its result.
+enum Left {
+    Nowhere,
+    InResult,
+    AtKey,
+}
+
+pub struct Call<'a, 'turn> {
+    turn: &'a mut Turn<'turn>,
+    name: &'a [u8],
+    number: u32,
+    is_query: bool,
+    caller: Caller<'a>,
+    output: Vec<u8>,
     /// Why a service stopped the application.
-    pub fault: Option<Outcome>,
-    application: u32,
-    now: u64,
-    written: usize,
-    key: Vec<u8>,
+    fault: Option<Outcome>,
+    /// The map's key for the application's last key.
+    key: FullKey,
     result: Vec<u8>,
 }
 
-fn prefixed(application: u32, key: &[u8]) -> Vec<u8> {
-    let mut full = Vec::with_capacity(PREFIX + key.len().max(64));
-    full.push(DATA);
-    full.extend(application.to_be_bytes());
-    full.extend(key);
-    full
-}
-
-fn within(length: usize, limit: usize) -> Result<(), Outcome> {
-    if length <= limit { Ok(()) } else { Err(Outcome::TooLarge) }
-}
-
-impl Call {
-    pub fn new(entry: EntryPoint, map: Map, application: u32, now: u64) -> Self {
-        Self {
-            entry,
-            map,
+impl Turn<'_> {
+    /// Runs an application, and leaves it to the caller to undo what it did.
+    pub fn call(
+        &mut self,
+        name: &[u8],
+        application: Application,
+        entry: EntryPoint,
+        caller: Caller,
+        input: &[u8],
+    ) -> Ending {
+        let handle = runner::handle(self.map, name, &application);
+        self.running.push(application);
+        let mut call = Call {
+            turn: self,
+            name,
+            number: application.number,
+            is_query: entry == EntryPoint::Query,
+            caller,
             output: Vec::new(),
-            wake_at: None,
-            reclaims: entry == EntryPoint::Tick,
-            read: 0,
             fault: None,
-            application,
-            now,
-            written: 0,
-            key: prefixed(application, &[]),
+            key: tables::key(DATA, &application.number.to_be_bytes()),
             result: Vec::new(),
-        }
+        };
+        let status = runner::run(handle, entry, input, &mut call);
+        call.turn.running.pop();
+        Err(match status {
+            0 => return Ok(call.output),
+            1 => Outcome::Refused(call.output),
+            2 => call.fault.expect("a service stopped it"),
+            3 => Outcome::TooLarge,
+            4 => Outcome::Failed(Fault::Trap),
+            5 => Outcome::Failed(Fault::OutOfFuel),
+            6 => Outcome::Failed(Fault::StackOverflow),
+            7 => Outcome::Failed(Fault::OutOfMemory),
+            8 => Outcome::Failed(Fault::BadPointer),
+            _ => unreachable!("the runner has no other status"),
+        })
     }
+}
 
-    pub fn serve(&mut self, service: Option<Service>, a: &[u8], b: &[u8]) -> Served<'_> {
-        if let Err(fault) =
-            service.ok_or(Outcome::Failed).and_then(|service| self.act(service, a, b))
-        {
-            self.fault = Some(fault);
-            return Served::Stop;
-        }
-        match service {
-            Some(Service::Get) => {
-                let value = self.map.get(&self.key);
-                self.read += ENTRY_OVERHEAD + value.map_or(0, <[u8]>::len) as u64;
-                value.map_or(Served::Nothing, Served::Bytes)
+impl Call<'_, '_> {
+    pub fn serve(&mut self, service: u32, a: &[u8], b: &[u8]) -> Served<'_> {
+        charge(STEP + a.len() + b.len());
+        self.result.clear();
+        let left = from_number(service).ok_or(MISUSE).and_then(|service| self.act(service, a, b));
+        let result = match left {
+            Ok(Left::Nowhere) => None,
+            Ok(Left::InResult) => Some(self.result.as_slice()),
+            Ok(Left::AtKey) => self.turn.map.get(&self.key),
+            Err(fault) => {
+                self.fault = Some(fault);
+                return Served::Stop;
             }
-            Some(Service::Scan | Service::Time) => Served::Bytes(&self.result),
-            _ => Served::Nothing,
-        }
+        };
+        charge(result.map_or(0, <[u8]>::len));
+        result.map_or(Served::Nothing, Served::Bytes)
     }
 
-    fn act(&mut self, service: Service, a: &[u8], b: &[u8]) -> Result<(), Outcome> {
-        let writes = matches!(service, Service::Put | Service::Delete | Service::WakeAt);
-        if writes && self.entry == EntryPoint::Query {
-            return Err(Outcome::Failed);
+    fn act(&mut self, service: Service, a: &[u8], b: &[u8]) -> Result<Left, Outcome> {
+        use Service::{Delete, Publish, Put, Random, WakeAt};
+        if self.is_query
+            && matches!(service, Put | Delete | WakeAt | Random | Service::Call | Publish)
+        {
+            return Err(MISUSE);
         }
+        let (quota, now) = (self.turn.place.quota, self.turn.now);
         match service {
             Service::Reply => {
                 within(a.len(), MAX_OUTPUT)?;
                 self.output = a.to_vec();
             }
-            Service::Get => self.set_key(a)?,
-            Service::Put => {
-                self.set_key(a)?;
-                within(b.len(), MAX_VALUE)?;
-                self.charge(a.len() + b.len())?;
-                self.map.put(&self.key, b);
+            Service::Put => self.put(a, b)?,
+            Service::Delete => self.delete(a)?,
+            Service::WakeAt => self.wake_at(decode(a).ok_or(MISUSE)?)?,
+            Service::Reclaim => {
+                let ceiling = ceiling(quota, &self.turn.running[0]);
+                self.turn.attempt.allowed = self.turn.attempt.allowed.max(ceiling);
             }
-            Service::Delete => {
-                self.set_key(a)?;
-                self.charge(a.len())?;
-                self.map.delete(&self.key);
+            Service::Publish => {
+                self.turn.attempt.published += PUBLISH_OVERHEAD + a.len();
+                within(self.turn.attempt.published, MAX_PUBLISHED)?;
+                let published = Published { application: self.name.to_vec(), bytes: a.to_vec() };
+                self.turn.published.push(published);
             }
-            Service::Scan => self.scan(&decode(a).ok_or(Outcome::Failed)?),
-            Service::Time => {
-                self.result.clear();
-                encode_into(&mut self.result, &self.now);
+            Service::Get => return self.set_key(a).map(|()| Left::AtKey),
+            Service::Scan => return Ok(self.scan(&decode(a).ok_or(MISUSE)?)),
+            Service::Time => return self.give(&now),
+            Service::Caller => {
+                return self.give(&(&self.caller.principal.name, self.caller.origin));
             }
-            Service::WakeAt => {
-                let time: u64 = decode(a).ok_or(Outcome::Failed)?;
-                self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
+            Service::Covers => return self.covers(a).ok_or(MISUSE),
+            Service::Random => {
+                let random = self.draw();
+                return self.give(&random);
             }
-            Service::Reclaim => self.reclaims = true,
+            Service::Call => return self.call(a, EntryPoint::Execute, b),
+            Service::Query => return self.call(a, EntryPoint::Query, b),
+            Service::Usage => return self.give(&Usage { held: self.turn.map.held(), quota }),
         }
-        Ok(())
+        Ok(Left::Nowhere)
     }
 
-    fn set_key(&mut self, key: &[u8]) -> Result<(), Outcome> {
-        within(key.len(), MAX_KEY)?;
-        self.key.truncate(PREFIX);
-        self.key.extend_from_slice(key);
-        Ok(())
+    fn give(&mut self, result: &impl borsh::BorshSerialize) -> Result<Left, Outcome> {
+        encode_into(&mut self.result, result);
+        Ok(Left::InResult)
     }
 
-    fn charge(&mut self, bytes: usize) -> Result<(), Outcome> {
-        self.written += bytes + WRITE_OVERHEAD;
-        within(self.written, MAX_OPERATION_WRITES)
-    }
-
-    fn scan(&mut self, scan: &Scan) {
-        let end = match &scan.end {
-            Some(end) => prefixed(self.application, end),
-            None => prefixed(self.application + 1, &[]),
+    /// The store asks this for every request, so it is decoded in place.
+    fn covers(&self, question: &[u8]) -> Option<Left> {
+        let (access, rest) = question.split_at_checked(1)?;
+        let (access, (start, rest)) = (decode::<Access>(access)?, take(rest)?);
+        let end = match rest {
+            [0] => None,
+            [1, end @ ..] => Some(take(end).filter(|(_, rest)| rest.is_empty())?.0),
+            _ => return None,
         };
-        let mut range = self.map.range(&prefixed(self.application, &scan.start), Some(&end));
-        let mut count = 0u32;
-        self.result.clear();
-        self.result.extend(count.to_le_bytes());
-        while count < scan.max_entries && self.result.len() <= SCAN_BUDGET {
-            let next = if scan.descending { range.next_back() } else { range.next() };
-            let Some((key, value)) = next else { break };
-            let value = &value[..value.len().min(scan.max_value as usize)];
-            encode_into(&mut self.result, &(&key[PREFIX..], value));
-            count += 1;
+        let covered = grants::covers(self.caller.principal, self.name, access, start, end);
+        Some(if covered { Left::InResult } else { Left::Nowhere })
+    }
+
+    fn draw(&mut self) -> Digest {
+        let Turn { place, random_key, draws, .. } = self.turn;
+        *draws += 1;
+        crypto::hmac(random_key, &[&encode(&(place.roster, place.height, *draws))])
+    }
+
+    fn wake_at(&mut self, time: u64) -> Result<(), Outcome> {
+        self.count_write(STEP)?;
+        let map = &mut *self.turn.map;
+        let mut application: Application = map.load(APPLICATIONS, self.name).expect("it runs");
+        // A time long past would put it ahead of applications that have really waited.
+        let time = time.max(self.turn.now);
+        if application.wake_at.is_none_or(|due| time < due) {
+            application.wake_at = Some(time);
+            map.store(APPLICATIONS, self.name, &application);
         }
-        self.result[..4].copy_from_slice(&count.to_le_bytes());
-        self.read += ENTRY_OVERHEAD * u64::from(count + 1) + self.result.len() as u64;
+        Ok(())
+    }
+
+    /// The callee sees this application's own principal, so no caller's rights pass through it.
+    fn call(&mut self, name: &[u8], entry: EntryPoint, input: &[u8]) -> Result<Left, Outcome> {
+        let turn = &mut *self.turn;
+        let denied = || Outcome::Failed(Fault::CallDenied);
+        let principal: PrincipalInfo =
+            turn.map.load(PRINCIPALS, &principals::of_application(self.name)).ok_or_else(denied)?;
+        let may_call = name == self.name || grants::may_call(&principal, name);
+        let callee: Application =
+            turn.map.load(APPLICATIONS, name).filter(|_| may_call).ok_or_else(denied)?;
+        if turn.running.iter().any(|running| running.number == callee.number) {
+            return Err(Outcome::Failed(Fault::CallCycle));
+        }
+        if turn.running.len() == MAX_DEPTH {
+            return Err(Outcome::Failed(Fault::CallsTooDeep));
+        }
+        let (journal, published) = (turn.map.journal_length(), turn.published.len());
+        let caller = Caller { principal: &principal, origin: self.caller.origin };
+        let (status, output) = match turn.call(name, callee, entry, caller, input) {
+            Ok(output) => (DONE, output),
+            Err(Outcome::Refused(output)) => {
+                turn.map.undo_from(journal);
+                turn.published.truncate(published);
+                (REFUSED, output)
+            }
+            Err(fault) => return Err(fault),
+        };
+        self.result.push(status);
+        self.result.extend(output);
+        Ok(Left::InResult)
     }
 }

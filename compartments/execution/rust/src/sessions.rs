@@ -1,7 +1,8 @@
 //! Client sessions, and the reply cache that makes each bundle run at most once (R11, R12, R14).
 
 use crate::map::Map;
-use crate::tables::{self, CachedReply, NEXT_REPLY, PRINCIPALS, REPLIES, SESSIONS, Session};
+use crate::principals;
+use crate::tables::{self, CachedReply, NEXT_REPLY, REPLIES, SESSIONS, Session};
 use splitbft_wire::crypto::VerifyingKey;
 use splitbft_wire::limits::{MAX_SESSIONS, REPLY_CACHE, SESSION_WINDOW};
 use splitbft_wire::request::{Reply, Request, SessionId};
@@ -21,7 +22,7 @@ pub fn open(
     id: SessionId,
     last_used: Height,
 ) -> Reply {
-    if map.get(&tables::key(PRINCIPALS, &principal)).is_none() {
+    if principals::holding(map, &principal).is_none() {
         return Reply::Denied;
     }
     match map.load::<Session>(SESSIONS, session_key) {
@@ -48,7 +49,7 @@ fn evict_idlest(map: &mut Map) {
 }
 
 fn forget_reply(map: &mut Map, sequence: u64) {
-    map.delete(&tables::key(REPLIES, &sequence.to_be_bytes()));
+    map.erase(REPLIES, &sequence.to_be_bytes());
 }
 
 pub fn find(map: &Map, session_key: &PublicKey, id: &SessionId) -> Option<Session> {
@@ -97,8 +98,7 @@ impl Session {
         map.store(REPLIES, &sequence.to_be_bytes(), reply);
         self.used.push((number, sequence));
         while map.usage(REPLIES).bytes > REPLY_CACHE {
-            let Some((oldest, _)) = map.range(&[REPLIES], None).next() else { break };
-            let oldest = oldest.to_vec();
+            let Some(oldest) = map.first(&[REPLIES]) else { break };
             map.delete(&oldest);
         }
     }

@@ -7,32 +7,45 @@ use splitbft_wire::{Digest, Height, PublicKey, decode, encode};
 
 /// By name: an [`Application`].
 pub const APPLICATIONS: u8 = b'a';
+/// One entry: the `u32` number of the application deployed last.
+pub const LAST_APPLICATION: u8 = b'b';
 /// One entry: the [`Clock`].
 pub const CLOCK: u8 = b'c';
 /// By big-endian application number, then the application's own key.
 pub const DATA: u8 = b'd';
 /// One entry: the roster's hash.
 pub const EPOCH: u8 = b'e';
+/// By big-endian number: nothing. The application is removed, and some of its data is left.
+pub const REMOVED: u8 = b'g';
+/// By principal's name and idempotency key, encoded: the action's digest and its outcome.
+pub const REMEMBERED: u8 = b'i';
+/// By Ed25519 key: its principal's name.
+pub const KEYS: u8 = b'k';
+/// One entry: the ledger's frontier.
+pub const LEDGER: u8 = b'l';
+/// By big-endian application number: the module's bytes.
+pub const MODULES: u8 = b'm';
 /// One entry: the `u64` sequence number of the next cached reply.
 pub const NEXT_REPLY: u8 = b'n';
-/// By Ed25519 key: the principal's name.
+/// By name: the principal.
 pub const PRINCIPALS: u8 = b'p';
 /// By big-endian sequence number: a [`CachedReply`].
 pub const REPLIES: u8 = b'r';
 /// By the client's X25519 key: a [`Session`].
 pub const SESSIONS: u8 = b's';
+/// By principal's name: the `u64` room that its idempotency keys take.
+pub const ROOM_TAKEN: u8 = b'u';
+/// By big-endian time, then the key in [`REMEMBERED`]: nothing.
+pub const EXPIRIES: u8 = b'x';
 
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Application {
+    /// Never used twice, so a new application can't find a removed one's data.
     pub number: u32,
-    pub code: Code,
+    pub version: u32,
+    /// The module's digest, or `None` for the runner's application of this name and version.
+    pub module: Option<Digest>,
     pub wake_at: Option<u64>,
-}
-
-#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
-pub enum Code {
-    /// The runner's application of the same name.
-    Builtin { version: u32 },
 }
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
@@ -57,12 +70,17 @@ pub struct CachedReply {
     pub reply: Vec<u8>,
 }
 
-pub fn key(table: u8, rest: &[u8]) -> Vec<u8> {
-    [&[table], rest].concat()
+/// Most keys fit without an allocation.
+pub type FullKey = smallvec::SmallVec<[u8; 96]>;
+
+pub fn key(table: u8, rest: &[u8]) -> FullKey {
+    let mut key = FullKey::from_slice(&[table]);
+    key.extend_from_slice(rest);
+    key
 }
 
 /// Only Execution writes these tables, and an import counts only once it matches a checkpoint.
-fn trusted<T: BorshDeserialize>(value: &[u8]) -> T {
+pub fn trusted<T: BorshDeserialize>(value: &[u8]) -> T {
     decode(value).expect("a table holds values of its own type")
 }
 
@@ -75,6 +93,16 @@ impl Map {
         self.put(&key(table, rest), &encode(value));
     }
 
+    pub fn erase(&mut self, table: u8, rest: &[u8]) {
+        self.delete(&key(table, rest));
+    }
+
+    /// The least key that begins with `prefix`.
+    pub fn first(&self, prefix: &[u8]) -> Option<FullKey> {
+        let (key, _) = self.range(prefix, None).next()?;
+        key.starts_with(prefix).then(|| FullKey::from_slice(key))
+    }
+
     /// A table's entries in order, without the table's byte.
     pub fn rows<T: BorshDeserialize>(&self, table: u8) -> impl Iterator<Item = (&[u8], T)> {
         self.range(&[table], Some(&[table + 1])).map(|(key, value)| (&key[1..], trusted(value)))
@@ -82,5 +110,10 @@ impl Map {
 
     pub fn clock(&self) -> Clock {
         self.load(CLOCK, &[]).unwrap_or_default()
+    }
+
+    /// What counts toward the quota (R21).
+    pub fn held(&self) -> u64 {
+        self.usage(DATA).bytes + self.usage(MODULES).bytes
     }
 }
