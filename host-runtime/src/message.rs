@@ -1,9 +1,10 @@
-//! What hosts say to each other. The channel's protocol name carries the version.
+//! What hosts say to each other. The channel carries the version, and joins only hosts that are
+//! under one roster.
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use splitbft_wire::batch::Batch;
-use splitbft_wire::record::Record;
-use splitbft_wire::vote::{Certificate, StableCheckpoint, ViewChange, Vote};
+use splitbft_wire::history::{Fetch, Served};
+use splitbft_wire::vote::{Certificate, ViewChange, Vote};
 use splitbft_wire::{Height, Slot, View};
 use std::sync::Arc;
 
@@ -24,10 +25,7 @@ pub enum Message {
     /// A client's request that has waited too long at a backup.
     Forward(Vec<u8>),
     Fetch(Fetch),
-    Batches(Vec<Certified>),
-    Records(Vec<Arc<Record>>),
-    /// The answer to a fetch of what has been trimmed: import this instead.
-    Snapshot(StableCheckpoint),
+    Served(Served),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -41,17 +39,9 @@ pub struct Progress {
     /// What is executed and on disk.
     pub executed: Height,
     pub stable: Slot,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub enum Fetch {
-    Batches { after: Height },
-    Records { after: Height, until: Height },
-}
-
-/// A batch with its Commit certificate, which any Execution will run (R10).
-#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub struct Certified {
-    pub certificate: Certificate,
-    pub batch: Arc<Batch>,
+    /// Whether it could serve as primary: its Execution holds the state, and is not far behind.
+    pub ready: bool,
+    /// The top of the history on its disk, and the ledger's leaves there.
+    pub stored: Height,
+    pub leaves: u64,
 }

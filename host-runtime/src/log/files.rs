@@ -1,64 +1,96 @@
-//! Where segments are stored.
+//! Where the log's files are stored.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::collections::BTreeMap;
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::PathBuf;
 
-/// Numbered files, of which only the last created is written.
+/// Named files. Writes go by offset, so one that failed can be made again.
 pub trait Files {
-    fn create(&mut self, segment: u64) -> io::Result<()>;
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
-    /// Returns once all that was created and appended would survive a power cut.
-    fn sync(&mut self) -> io::Result<()>;
-    fn read(&mut self, segment: u64, offset: u64, length: usize) -> io::Result<Vec<u8>>;
-    fn remove(&mut self, segment: u64) -> io::Result<()>;
+    /// Each file's name and length.
+    fn list(&mut self) -> io::Result<BTreeMap<String, u64>>;
+    /// Creates the file if need be.
+    fn write(&mut self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    /// Creates the file if need be.
+    fn truncate(&mut self, name: &str, length: u64) -> io::Result<()>;
+    /// Returns once the file's name and bytes would survive a power cut.
+    fn sync(&mut self, name: &str) -> io::Result<()>;
+    fn read(&mut self, name: &str, offset: u64, length: usize) -> io::Result<Vec<u8>>;
+    fn remove(&mut self, name: &str) -> io::Result<()>;
 }
+
+/// Past this many, all are closed, and opened again as needed.
+const OPEN_FILES: usize = 16;
 
 pub struct Directory {
     path: PathBuf,
-    last: Option<File>,
+    /// Each with whether its name has been synced.
+    open: BTreeMap<String, (File, bool)>,
 }
 
 impl Directory {
-    /// Fails if `path` exists, so that no log is ever overwritten.
-    pub fn create(path: PathBuf) -> io::Result<Self> {
-        fs::create_dir(&path)?;
+    /// Creates `path` if it is missing.
+    pub fn open(path: PathBuf) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         File::open(path.join(".."))?.sync_all()?;
-        Ok(Self { path, last: None })
+        Ok(Self { path, open: BTreeMap::new() })
     }
 
-    fn segment(&self, number: u64) -> PathBuf {
-        self.path.join(format!("{number:012}.log"))
-    }
-
-    fn last(&mut self) -> io::Result<&mut File> {
-        self.last.as_mut().ok_or_else(|| io::Error::other("no log segment is open"))
+    fn file(&mut self, name: &str, create: bool) -> io::Result<&mut (File, bool)> {
+        if !self.open.contains_key(name) {
+            if self.open.len() >= OPEN_FILES {
+                self.open.clear();
+            }
+            let mut options = OpenOptions::new();
+            let file = options.read(true).write(true).create(create).open(self.path.join(name))?;
+            self.open.insert(name.to_owned(), (file, false));
+        }
+        Ok(self.open.get_mut(name).expect("it was opened above"))
     }
 }
 
 impl Files for Directory {
-    fn create(&mut self, segment: u64) -> io::Result<()> {
-        self.last = Some(File::create_new(self.segment(segment))?);
-        // Syncing a file does not sync its name.
-        File::open(&self.path)?.sync_all()
+    fn list(&mut self) -> io::Result<BTreeMap<String, u64>> {
+        let describe = |entry: io::Result<fs::DirEntry>| {
+            let entry = entry?;
+            Ok((entry.file_name().to_string_lossy().into_owned(), entry.metadata()?.len()))
+        };
+        fs::read_dir(&self.path)?.map(describe).collect()
     }
 
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.last()?.write_all(bytes)
+    fn write(&mut self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.file(name, true)?.0.write_all_at(bytes, offset)
     }
 
-    fn sync(&mut self) -> io::Result<()> {
-        self.last()?.sync_data()
+    fn truncate(&mut self, name: &str, length: u64) -> io::Result<()> {
+        self.file(name, true)?.0.set_len(length)
     }
 
-    fn read(&mut self, segment: u64, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    fn sync(&mut self, name: &str) -> io::Result<()> {
+        let path = self.path.clone();
+        let (file, named) = self.file(name, false)?;
+        file.sync_data()?;
+        // A deleted file goes on taking writes, which no restart would find.
+        if file.metadata()?.nlink() == 0 {
+            return Err(io::Error::new(io::ErrorKind::NotFound, format!("{name} was deleted")));
+        }
+        if !*named {
+            // Syncing a file does not sync its name.
+            File::open(path)?.sync_all()?;
+            *named = true;
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, name: &str, offset: u64, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        File::open(self.segment(segment))?.read_exact_at(&mut bytes, offset)?;
+        self.file(name, false)?.0.read_exact_at(&mut bytes, offset)?;
         Ok(bytes)
     }
 
-    fn remove(&mut self, segment: u64) -> io::Result<()> {
-        fs::remove_file(self.segment(segment))
+    fn remove(&mut self, name: &str) -> io::Result<()> {
+        self.open.remove(name);
+        fs::remove_file(self.path.join(name))
     }
 }

@@ -2,28 +2,45 @@
 
 use super::Error;
 use super::driver::{Inbound, Inbox};
+use crate::event::Event;
 use crate::log::{Command, Directory, Log};
-use crate::replica::Event;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::mpsc;
+use std::time::Duration;
+use tokio::task::JoinHandle;
+
+const RETRY: Duration = Duration::from_millis(500);
 
 pub type LogSender = mpsc::Sender<Vec<Command>>;
 
-pub fn spawn(mut log: Log<Directory>, directory: PathBuf, inbox: Inbox) -> LogSender {
+pub fn is_full(error: &io::Error) -> bool {
+    use ErrorKind::*;
+    matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge)
+}
+
+/// The thread ends once the sender or the inbox is dropped.
+pub fn spawn(mut log: Log<Directory>, directory: PathBuf, inbox: Inbox) -> (LogSender, JoinHandle<()>) {
     let (sender, queue) = mpsc::channel::<Vec<Command>>();
-    std::thread::spawn(move || {
-        // The inbox closes only when the node is stopping.
+    let thread = tokio::task::spawn_blocking(move || {
         let tell = |inbound| drop(inbox.blocking_send(inbound));
+        let name = directory.display();
         while let Ok(first) = queue.recv() {
-            let commands: Vec<Command> =
-                first.into_iter().chain(queue.try_iter().flatten()).collect();
-            // After a failed sync the kernel may have dropped the pages, so there is no retry.
-            if let Err(cause) =
-                log.apply(commands, |report| tell(Inbound::Event(Event::Log(report))))
-            {
-                return tell(Inbound::Failed(Error::Log { directory, cause }));
+            log.submit(first.into_iter().chain(queue.try_iter().flatten()));
+            let mut waited = false;
+            while let Err(cause) = log.work(|report| tell(Inbound::Event(Event::Log(report)))) {
+                if !is_full(&cause) || inbox.is_closed() {
+                    return tell(Inbound::Failed(Error::Log { directory, cause }));
+                }
+                if !std::mem::replace(&mut waited, true) {
+                    tracing::error!("the disk is full, so this replica waits for room in {name}: {cause}");
+                }
+                std::thread::sleep(RETRY);
+            }
+            if waited {
+                tracing::info!("the disk has room again");
             }
         }
     });
-    sender
+    (sender, thread)
 }

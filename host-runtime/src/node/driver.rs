@@ -1,12 +1,15 @@
-//! The loop that gives a [`Replica`] its events and carries out its effects.
+//! The loop that gives a [`Host`] its events and carries out its effects.
 
 use super::Error;
 use super::disk::LogSender;
 use super::keep::KeepSender;
-use crate::replica::{ClientId, Effect, Event, Now, Replica, TICK};
+use super::network::Network;
+use crate::Host;
+use crate::event::{ClientId, Effect, Event, Now, TICK};
 use bytes::Bytes;
 use splitbft_channels::Outbox;
-use splitbft_wire::{Seat, encode, frame};
+use splitbft_wire::link::ToClient;
+use splitbft_wire::{Digest, Seat, encode, frame};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant, SystemTime};
 use tokio::sync::mpsc;
@@ -15,28 +18,41 @@ use tokio::time::{MissedTickBehavior, interval};
 /// Peers send heartbeats, so a channel this quiet is dead, and is closed to be dialled again.
 const SILENCE: Duration = Duration::from_secs(20);
 
-#[expect(clippy::large_enum_variant, reason = "nearly all of them are events")]
 pub enum Inbound {
     Event(Event),
-    Peer(Seat, Outbox),
+    /// These two name the roster under which the channel was opened.
+    Peer(Digest, Seat, Outbox),
+    FromPeer(Digest, Event),
     Client(ClientId, Outbox),
+    Owner(ClientId, Outbox),
     Failed(Error),
 }
 
 pub type Inbox = mpsc::Sender<Inbound>;
 
 pub struct Driver {
-    replica: Replica,
+    host: Host,
     keeps: [KeepSender; 3],
     log: LogSender,
+    network: Network,
+    /// The roster in which this node has a seat.
+    roster: Option<Digest>,
     /// Each with the time that it was last heard.
     peers: BTreeMap<Seat, (Outbox, Instant)>,
     clients: BTreeMap<ClientId, Outbox>,
+    owners: BTreeMap<ClientId, Outbox>,
+}
+
+fn send(outbox: Option<&Outbox>, message: &impl borsh::BorshSerialize) {
+    if let Some(outbox) = outbox {
+        outbox.send(encode(message).into());
+    }
 }
 
 impl Driver {
-    pub fn new(replica: Replica, keeps: [KeepSender; 3], log: LogSender) -> Self {
-        Self { replica, keeps, log, peers: BTreeMap::new(), clients: BTreeMap::new() }
+    pub fn new(host: Host, keeps: [KeepSender; 3], log: LogSender, network: Network) -> Self {
+        let (roster, peers, clients, owners) = Default::default();
+        Self { host, keeps, log, network, roster, peers, clients, owners }
     }
 
     pub async fn run(mut self, mut inputs: mpsc::Receiver<Inbound>) -> Error {
@@ -45,6 +61,9 @@ impl Driver {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut burst = Vec::new();
         loop {
+            if let Err(error) = self.carry_out() {
+                return error;
+            }
             tokio::select! {
                 biased;
                 _ = ticks.tick() => burst.push(Inbound::Event(Event::Tick)),
@@ -52,59 +71,71 @@ impl Driver {
             }
             let instant = Instant::now();
             let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-            let now = Now {
-                steady: (instant - started).as_millis() as u64,
-                wall: wall.as_millis() as u64,
-            };
+            let now = Now { steady: (instant - started).as_millis() as u64, wall: wall.as_millis() as u64 };
             for inbound in burst.drain(..) {
-                match inbound {
-                    Inbound::Event(event) => {
-                        self.track_channels(&event, instant);
-                        self.replica.handle(now, event);
-                    }
-                    Inbound::Peer(seat, outbox) => drop(self.peers.insert(seat, (outbox, instant))),
-                    Inbound::Client(id, outbox) => drop(self.clients.insert(id, outbox)),
-                    Inbound::Failed(error) => return error,
+                // The channels change with the roster, before any more is read from them.
+                let entering = matches!(inbound, Inbound::Event(Event::Log(crate::log::Report::Adopted(..))));
+                match self.admit(inbound, instant) {
+                    Ok(Some(event)) => self.host.handle(now, event),
+                    Ok(None) => {}
+                    Err(error) => return error,
+                }
+                if entering && let Err(error) = self.carry_out() {
+                    return error;
                 }
             }
-            self.carry_out();
         }
     }
 
-    fn track_channels(&mut self, event: &Event, now: Instant) {
-        match event {
-            Event::Peer(seat, _) => {
+    /// Keeps track of the channels, and drops what comes from an earlier roster's.
+    fn admit(&mut self, inbound: Inbound, now: Instant) -> Result<Option<Event>, Error> {
+        let event = match inbound {
+            Inbound::Event(event) => Some(event),
+            Inbound::FromPeer(roster, event) => Some(event).filter(|_| self.roster == Some(roster)),
+            Inbound::Peer(roster, seat, outbox) => (self.roster == Some(roster)).then(|| {
+                self.peers.insert(seat, (outbox, now));
+                Event::PeerUp(seat)
+            }),
+            Inbound::Client(id, outbox) => self.clients.insert(id, outbox).and(None),
+            Inbound::Owner(id, outbox) => self.owners.insert(id, outbox).and(None),
+            Inbound::Failed(error) => return Err(error),
+        };
+        match &event {
+            Some(Event::Peer(seat, _)) => {
                 self.peers.entry(*seat).and_modify(|(_, heard)| *heard = now);
             }
-            Event::ClientGone(id) => drop(self.clients.remove(id)),
-            Event::Tick => self.peers.retain(|_, (_, heard)| now - *heard < SILENCE),
+            Some(Event::ClientGone(id)) => drop((self.clients.remove(id), self.owners.remove(id))),
+            Some(Event::Tick) => {
+                self.peers.retain(|_, (_, heard)| now - *heard < SILENCE);
+                self.network.poll_chains(self.host.wants_chain());
+            }
             _ => {}
         }
+        Ok(event)
     }
 
-    fn carry_out(&mut self) {
+    fn carry_out(&mut self) -> Result<(), Error> {
         let mut frames: [Vec<u8>; 3] = Default::default();
         let mut commands = Vec::new();
-        for effect in self.replica.take_effects() {
+        for effect in self.host.take_effects() {
             match effect {
-                Effect::Keep(compartment, input) => {
-                    frame::put(&mut frames[compartment as usize], &input)
-                }
+                Effect::Keep(compartment, input) => frame::put(&mut frames[compartment as usize], &input),
                 Effect::Log(command) => commands.push(command),
-                Effect::Client(id, message) => {
-                    if let Some(outbox) = self.clients.get(&id) {
-                        outbox.send(encode(&message).into());
-                    }
-                }
-                Effect::Send(seat, message) => {
-                    if let Some((outbox, _)) = self.peers.get(&seat) {
-                        outbox.send(encode(&message).into());
-                    }
-                }
+                Effect::Client(id, message) => send(self.clients.get(&id), &message),
+                Effect::Owner(id, message) => send(self.owners.get(&id), &message),
+                Effect::Send(seat, message) => send(self.peers.get(&seat).map(|(outbox, _)| outbox), &message),
                 Effect::Broadcast(message) => {
                     let bytes = Bytes::from(encode(&message));
                     self.peers.values().for_each(|(outbox, _)| outbox.send(bytes.clone()));
                 }
+                Effect::Enter(chain, seat) => {
+                    let roster = chain.last().hash;
+                    self.roster = seat.map(|_| roster);
+                    self.peers.clear();
+                    self.network.enter(chain, seat)?;
+                    self.clients.values().for_each(|client| send(Some(client), &ToClient::Roster(roster)));
+                }
+                Effect::Retire => return Err(Error::Unseated),
             }
         }
         // A keep or a log that has stopped has also put its failure in the inbox.
@@ -115,5 +146,6 @@ impl Driver {
         if !commands.is_empty() {
             let _ = self.log.send(commands);
         }
+        Ok(())
     }
 }

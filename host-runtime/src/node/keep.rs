@@ -2,7 +2,7 @@
 
 use super::Error;
 use super::driver::{Inbound, Inbox};
-use crate::replica::Event;
+use crate::event::Event;
 use borsh::BorshDeserialize;
 use futures_util::StreamExt;
 use splitbft_channels::TlsKey;
@@ -82,7 +82,7 @@ impl Keep {
     }
 
     /// One input and its output, which `expected` must accept.
-    pub async fn call<T>(
+    async fn call<T>(
         &mut self,
         input: &Input,
         expected: impl Fn(&Output) -> Option<T>,

@@ -1,22 +1,26 @@
-//! The tokio shell around a [`Replica`]: keep processes, channels, the log's thread and the clock.
+//! The tokio shell around a [`Host`]: keep processes, channels, the log's thread and the clock.
 
 mod disk;
 mod driver;
 mod keep;
 mod network;
 
+use crate::Host;
+use crate::event::Setup;
 use crate::log::{Directory, Log, SEGMENT_BYTES};
-use crate::replica::Replica;
 use driver::Driver;
 use keep::Keep;
-use splitbft_channels::{Acceptor, Identity, TlsKey, Trust};
-use splitbft_evidence::Evidence;
-use splitbft_wire::frame::{Input, Output, Wrap};
-use splitbft_wire::roster::Compartment;
+use network::Network;
+use splitbft_channels::{Identity, TlsKey};
+use splitbft_wire::Digest;
+use splitbft_wire::roster::{Compartment, Roster};
 use std::convert::Infallible;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 use tokio::net::TcpListener;
 use tokio::process::Command;
 use tokio::sync::mpsc;
@@ -24,112 +28,122 @@ use tokio::task::JoinSet;
 
 /// Inputs that wait for the driver. Beyond this, their senders wait.
 const INBOX: usize = 256;
+/// Keeps are started at most this often.
+const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     #[error("cannot listen on {address}: {cause}. Free that port or choose another")]
     Listen { address: SocketAddr, cause: io::Error },
-    #[error("{} holds an earlier run's log, and a restarted keep has no seat. Use a new directory", .0.display())]
-    Used(PathBuf),
+    #[error("another node is running in {}. Stop it, or name another directory", .0.display())]
+    Locked(PathBuf),
     #[error("the log in {} failed: {cause}", .directory.display())]
     Log { directory: PathBuf, cause: io::Error },
     #[error("the {} keep failed: {cause}", .compartment.name())]
     Keep { compartment: Compartment, cause: io::Error },
-    #[error("the roster does not seat this replica's keeps")]
-    NotSeated,
-    #[error("the roster has {seats} seats, but there are {addresses} peer addresses")]
-    Peers { seats: usize, addresses: usize },
+    #[error("cannot start the keeps: {0}")]
+    Launch(io::Error),
+    #[error("the keeps have lost their seats")]
+    Unseated,
     #[error(transparent)]
     Channel(#[from] splitbft_channels::Error),
 }
 
-/// A replica whose keeps are running and have made their keys, but hold no seats yet.
+/// A replica's port and directory, which outlive its keeps.
 pub struct Node {
-    listener: TcpListener,
+    listener: Arc<TcpListener>,
     address: SocketAddr,
-    keeps: [Keep; 3],
-    identity: Identity,
     log_path: PathBuf,
-    log_files: Directory,
+    cluster_id: Option<Digest>,
+    _lock: File,
 }
 
 impl Node {
-    /// Starts Preparation, Confirmation and Execution from `commands`, in that order.
-    pub async fn boot(
-        directory: &Path,
-        listen: SocketAddr,
-        commands: [Command; 3],
-    ) -> Result<Self, Error> {
-        let log_path = directory.join("log");
-        if log_path.exists() {
-            return Err(Error::Used(log_path));
-        }
+    /// With `cluster_id`, the node joins no other cluster.
+    pub async fn bind(directory: &Path, listen: SocketAddr, cluster_id: Option<Digest>) -> Result<Self, Error> {
+        let failed = |cause| Error::Log { directory: directory.to_owned(), cause };
+        let lock = File::open(directory).map_err(failed)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::Locked(directory.to_owned()),
+            TryLockError::Error(cause) => failed(cause),
+        })?;
         let cannot_listen = |cause| Error::Listen { address: listen, cause };
         let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
-
-        let key = TlsKey::generate();
-        let [preparation, confirmation, execution] = commands;
-        let keeps: [Keep; 3] = tokio::try_join!(
-            Keep::start(Compartment::Preparation, preparation, &key),
-            Keep::start(Compartment::Confirmation, confirmation, &key),
-            Keep::start(Compartment::Execution, execution, &key),
-        )?
-        .into();
-        let identity =
-            Identity::new(key, keeps.each_ref().map(|keep| (keep.evidence, keep.binding)))?;
-        let log_files = Directory::create(log_path.clone())
-            .map_err(|cause| Error::Log { directory: log_path.clone(), cause })?;
-        Ok(Self { listener, address, keeps, identity, log_path, log_files })
+        let log_path = directory.join("log");
+        Ok(Self { listener: listener.into(), address, log_path, cluster_id, _lock: lock })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    pub fn evidence(&self) -> [Evidence; 3] {
-        self.keeps.each_ref().map(|keep| keep.evidence)
+    /// Runs Preparation, Confirmation and Execution from `commands`. When one dies, the log fails
+    /// or they lose their seats, it starts three fresh ones, which wait for the owners (R16).
+    ///
+    /// It fails only if the first start does, for a cause that waiting would not mend.
+    pub async fn serve(self, commands: impl Fn() -> io::Result<[Command; 3]>) -> Result<Infallible, Error> {
+        let mut first = true;
+        loop {
+            let started = Instant::now();
+            let ended = match tokio::try_join!(start_keeps(&commands), self.open_log()) {
+                Ok(((keeps, identity), log)) => self.run(keeps, identity, log).await,
+                Err(Error::Log { cause, directory }) if disk::is_full(&cause) => Error::Log { cause, directory },
+                Err(error) if first => return Err(error),
+                Err(error) => error,
+            };
+            first = false;
+            tracing::error!("{ended}. Starting fresh keeps, which the owners must admit");
+            tokio::time::sleep(RESTART_PAUSE.saturating_sub(started.elapsed())).await;
+        }
     }
 
-    /// Seats the keeps, and serves until one of them or the disk fails. `peers` goes by seat.
-    pub async fn serve(
-        self,
-        trust: Trust,
-        wrap: Wrap,
-        peers: Vec<String>,
-    ) -> Result<Infallible, Error> {
-        let Self { listener, mut keeps, identity, log_path, log_files, .. } = self;
-        let roster = trust.roster().clone();
-        if peers.len() != roster.members.len() {
-            return Err(Error::Peers { seats: roster.members.len(), addresses: peers.len() });
+    async fn open_log(&self) -> Result<Log<Directory>, Error> {
+        let path = self.log_path.clone();
+        if !path.exists() {
+            tracing::warn!("the log directory {} is missing, so this replica starts blank", path.display());
         }
-        let seat = roster
-            .seat_of(Compartment::Execution, &keeps[2].evidence.hello.key)
-            .ok_or(Error::NotSeated)?;
-        let inputs = [
-            Input::Roster(roster.clone()),
-            Input::Roster(roster.clone()),
-            Input::Provision { roster: roster.clone(), wrap },
-        ];
-        for (keep, input) in keeps.iter_mut().zip(inputs) {
-            keep.call(&input, |output| (*output == Output::Accepted).then_some(())).await?;
-        }
-        let replica = Replica::new(roster.rules(), seat, std::process::id());
-        let log = Log::create(log_files, SEGMENT_BYTES, roster, trust.policy_document().to_vec())
-            .map_err(|cause| Error::Log { directory: log_path.clone(), cause })?;
+        // On this thread, so that no open of a failed start is still at work in the next.
+        Directory::open(path.clone())
+            .and_then(|files| Log::open(files, SEGMENT_BYTES))
+            .map_err(|cause| Error::Log { directory: path, cause })
+    }
 
-        // Dropping the tasks closes the channels and kills the keeps.
-        let mut tasks = JoinSet::new();
+    async fn run(&self, keeps: [Keep; 3], identity: Identity, log: Log<Directory>) -> Error {
+        let setup = Setup {
+            keeps: keeps.each_ref().map(|keep| keep.evidence.hello),
+            pid: std::process::id(),
+            cluster_id: self.cluster_id,
+            rules: Roster::rules,
+        };
+        let host = Host::new(setup, log.chain().cloned(), log.holdings());
         let (inbox, inputs) = mpsc::channel(INBOX);
+        let network = match Network::new(self.listener.clone(), identity, inbox.clone()) {
+            Ok(network) => network,
+            Err(error) => return error.into(),
+        };
+        tracing::info!("listening on {}, and waiting for admission", self.address);
+        let mut tasks = JoinSet::new();
         let keeps = keeps.map(|keep| keep.spawn(&mut tasks, inbox.clone()));
-        let log = disk::spawn(log, log_path, inbox.clone());
-        tasks.spawn(network::listen(listener, Acceptor::new(&identity, &trust)?, inbox.clone()));
-        // One channel for each pair: the lower seat dials.
-        for address in peers.into_iter().skip(usize::from(seat) + 1) {
-            tasks.spawn(network::dial(address, identity.clone(), trust.clone(), inbox.clone()));
-        }
-        tracing::info!("serving as replica {seat}");
-        Err(Driver::new(replica, keeps, log).run(inputs).await)
+        let (log, log_thread) = disk::spawn(log, self.log_path.clone(), inbox);
+        let ended = Driver::new(host, keeps, log, network).run(inputs).await;
+        // This kills the keeps. The log must be closed before it is opened again.
+        tasks.shutdown().await;
+        let _ = log_thread.await;
+        ended
     }
+}
+
+async fn start_keeps(commands: &impl Fn() -> io::Result<[Command; 3]>) -> Result<([Keep; 3], Identity), Error> {
+    let key = TlsKey::generate();
+    let [preparation, confirmation, execution] = commands().map_err(Error::Launch)?;
+    let keeps: [Keep; 3] = tokio::try_join!(
+        Keep::start(Compartment::Preparation, preparation, &key),
+        Keep::start(Compartment::Confirmation, confirmation, &key),
+        Keep::start(Compartment::Execution, execution, &key),
+    )?
+    .into();
+    let identity = Identity::new(key, keeps.each_ref().map(|keep| (keep.evidence, keep.binding)))?;
+    Ok((keeps, identity))
 }

@@ -1,27 +1,77 @@
 //! Accepts and dials channels, and feeds what arrives on them to the driver.
 
 use super::driver::{Inbound, Inbox};
-use crate::replica::{ClientId, Event};
-use splitbft_channels::{Accepted, Acceptor, Channel, Error, Identity, Pump, Trust, connect_peer};
-use splitbft_wire::{Seat, decode};
+use crate::event::{ClientId, Event};
+use splitbft_channels::{Accepted, Acceptor, Channel, Error, Identity, Outbox, Pump, Trust, connect_peer, fetch_chain};
+use splitbft_wire::chain::Chain;
+use splitbft_wire::{Digest, Seat, decode};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 /// Open channels and handshakes together. It stays under the usual limit of 1,024 descriptors.
 const MAX_CONNECTIONS: usize = 900;
-const FIRST_REDIAL: Duration = Duration::from_millis(20);
-const LAST_REDIAL: Duration = Duration::from_secs(1);
+const FIRST_REDIAL: Duration = Duration::from_millis(10);
+const LAST_REDIAL: Duration = Duration::from_millis(500);
+/// The pauses between fetches of one node's chain.
+const FIRST_POLL: Duration = Duration::from_millis(50);
+const LAST_POLL: Duration = Duration::from_secs(1);
 
-pub async fn listen(listener: TcpListener, acceptor: Acceptor, inbox: Inbox) {
+/// How to take a connection, and the hash of the roster that this goes by.
+type Door = (Acceptor, Digest);
+
+/// Dropping it closes every channel.
+pub struct Network {
+    identity: Identity,
+    inbox: Inbox,
+    door: watch::Sender<Door>,
+    polling: watch::Sender<bool>,
+    _listening: JoinSet<()>,
+    /// The dialling and polling under one roster.
+    epoch: JoinSet<()>,
+}
+
+impl Network {
+    pub fn new(listener: Arc<TcpListener>, identity: Identity, inbox: Inbox) -> Result<Self, Error> {
+        let door = watch::Sender::new((Acceptor::new(&identity, None)?, Digest::default()));
+        let mut listening = JoinSet::new();
+        listening.spawn(listen(listener, door.subscribe(), inbox.clone()));
+        let polling = watch::Sender::new(false);
+        Ok(Self { identity, inbox, door, polling, _listening: listening, epoch: JoinSet::new() })
+    }
+
+    pub fn enter(&mut self, chain: Chain, seat: Option<Seat>) -> Result<(), Error> {
+        let trust = Trust::new(chain.clone())?;
+        self.door.send_replace((Acceptor::new(&self.identity, Some(&trust))?, chain.last().hash));
+        self.epoch = JoinSet::new();
+        let others = (0..).zip(&trust.policy().replicas).filter(|(other, _)| Some(*other) != seat);
+        for (other, replica) in others {
+            let (address, inbox) = (replica.address.clone(), self.inbox.clone());
+            self.epoch.spawn(poll(address.clone(), chain.clone(), self.polling.subscribe(), inbox.clone()));
+            // One channel for each pair: the lower seat dials.
+            if seat.is_some_and(|seat| seat < other) {
+                self.epoch.spawn(dial(address, self.identity.clone(), trust.clone(), inbox));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn poll_chains(&self, wanted: bool) {
+        self.polling.send_if_modified(|polling| std::mem::replace(polling, wanted) != wanted);
+    }
+}
+
+async fn listen(listener: Arc<TcpListener>, door: watch::Receiver<Door>, inbox: Inbox) {
     let mut connections = JoinSet::new();
     for id in 0.. {
         let accepted = listener.accept().await;
         while connections.try_join_next().is_some() {}
         match accepted {
             Ok((socket, _)) if connections.len() < MAX_CONNECTIONS => {
-                connections.spawn(accept(socket, id, acceptor.clone(), inbox.clone()));
+                connections.spawn(accept(socket, id, door.borrow().clone(), inbox.clone()));
             }
             Ok((_, from)) => {
                 tracing::warn!("refused {from}: {MAX_CONNECTIONS} connections are open")
@@ -34,11 +84,12 @@ pub async fn listen(listener: TcpListener, acceptor: Acceptor, inbox: Inbox) {
     }
 }
 
-async fn accept(socket: TcpStream, id: ClientId, acceptor: Acceptor, inbox: Inbox) {
+async fn accept(socket: TcpStream, id: ClientId, (acceptor, roster): Door, inbox: Inbox) {
     let from = socket.peer_addr().map_or("a caller".into(), |address| address.to_string());
     match acceptor.accept(socket).await {
-        Ok(Accepted::Peer(node, channel)) => run_peer(node.seat, channel, &inbox).await,
-        Ok(Accepted::Client(channel)) => run_client(id, channel, &inbox).await,
+        Ok(Accepted::Peer(node, channel)) => run_peer(roster, node.seat, channel, &inbox).await,
+        Ok(Accepted::Client(channel)) => run_caller(id, channel, &inbox, Inbound::Client, Event::Client).await,
+        Ok(Accepted::Owner(channel)) => run_caller(id, channel, &inbox, Inbound::Owner, Event::Owner).await,
         Ok(Accepted::RosterServed) => {}
         Err(error) => note_failure(&from, &error),
     }
@@ -52,12 +103,12 @@ fn note_failure(address: &str, error: &Error) {
     }
 }
 
-pub async fn dial(address: String, identity: Identity, trust: Trust, inbox: Inbox) {
+async fn dial(address: String, identity: Identity, trust: Trust, inbox: Inbox) {
     let mut pause = FIRST_REDIAL;
     loop {
         match connect_peer(&address, &identity, &trust).await {
             Ok((node, channel)) => {
-                run_peer(node.seat, channel, &inbox).await;
+                run_peer(trust.chain().last().hash, node.seat, channel, &inbox).await;
                 pause = FIRST_REDIAL;
             }
             Err(error) => note_failure(&address, &error),
@@ -67,22 +118,43 @@ pub async fn dial(address: String, identity: Identity, trust: Trust, inbox: Inbo
     }
 }
 
-// Sends to the inbox fail only when the node is stopping.
+// Sends to the inbox fail only when the keeps are ending.
 
-async fn run_peer(seat: Seat, channel: Channel, inbox: &Inbox) {
-    let (outbox, pump) = Pump::new(channel);
-    let _ = inbox.send(Inbound::Peer(seat, outbox)).await;
-    tracing::info!("connected to replica {seat}");
-    let parse = |frame: &[u8]| Some(Inbound::Event(Event::Peer(seat, decode(frame)?)));
-    let cause =
-        pump.run(inbox, parse).await.err().map_or("closed".into(), |error| error.to_string());
-    tracing::info!("lost replica {seat}: {cause}");
-    let _ = inbox.send(Inbound::Event(Event::PeerGone(seat))).await;
+async fn poll(address: String, known: Chain, mut polling: watch::Receiver<bool>, inbox: Inbox) {
+    let mut pause = FIRST_POLL;
+    loop {
+        sleep(pause).await;
+        pause = if *polling.borrow() { LAST_POLL.min(pause * 2) } else { FIRST_POLL };
+        if polling.wait_for(|wanted| *wanted).await.is_err() {
+            return;
+        }
+        if let Ok(chain) = fetch_chain(&address, Some(&known)).await {
+            let _ = inbox.send(Inbound::Event(Event::Chain(chain))).await;
+        }
+    }
 }
 
-async fn run_client(id: ClientId, channel: Channel, inbox: &Inbox) {
+async fn run_peer(roster: Digest, seat: Seat, channel: Channel, inbox: &Inbox) {
     let (outbox, pump) = Pump::new(channel);
-    let _ = inbox.send(Inbound::Client(id, outbox)).await;
-    let _ = pump.run(inbox, |frame| Some(Inbound::Event(Event::Client(id, decode(frame)?)))).await;
+    let _ = inbox.send(Inbound::Peer(roster, seat, outbox)).await;
+    tracing::debug!("connected to seat {seat}");
+    let parse = |frame: &[u8]| Some(Inbound::FromPeer(roster, Event::Peer(seat, decode(frame)?)));
+    let cause =
+        pump.run(inbox, parse).await.err().map_or("closed".into(), |error| error.to_string());
+    tracing::info!("lost the channel to seat {seat}: {cause}");
+    let _ = inbox.send(Inbound::FromPeer(roster, Event::PeerGone(seat))).await;
+}
+
+/// A client's or an owner's channel.
+async fn run_caller<M: borsh::BorshDeserialize>(
+    id: ClientId,
+    channel: Channel,
+    inbox: &Inbox,
+    opened: fn(ClientId, Outbox) -> Inbound,
+    said: fn(ClientId, M) -> Event,
+) {
+    let (outbox, pump) = Pump::new(channel);
+    let _ = inbox.send(opened(id, outbox)).await;
+    let _ = pump.run(inbox, |frame| Some(Inbound::Event(said(id, decode(frame)?)))).await;
     let _ = inbox.send(Inbound::Event(Event::ClientGone(id))).await;
 }

@@ -3,9 +3,10 @@
 use super::pool::Stage;
 use super::tally::Tally;
 use super::{Asked, Millis, Replica};
-use crate::message::{Certified, Message};
+use crate::message::Message;
 use splitbft_wire::batch::{Batch, batch_digest};
 use splitbft_wire::frame::{Input, Output, Refusal};
+use splitbft_wire::history::Certified;
 use splitbft_wire::roster::Compartment;
 use splitbft_wire::vote::{Claim, Vote};
 use splitbft_wire::{Digest, Seat, Slot, View};
@@ -53,7 +54,7 @@ impl Replica {
     /// Slots at or below this are dropped. A slow Execution gets one window's grace.
     fn slot_floor(&self) -> Slot {
         let stable = self.checkpoints.stable();
-        stable.min(self.execution.executed).max(stable.saturating_sub(self.rules.window()))
+        stable.min(self.executed_slot()).max(stable.saturating_sub(self.rules.window()))
     }
 
     pub(super) fn drop_old_slots(&mut self) {
@@ -81,7 +82,7 @@ impl Replica {
     }
 
     pub(super) fn unexecuted_bytes(&self) -> usize {
-        let slots = self.slots.range(self.execution.executed + 1..);
+        let slots = self.slots.range(self.executed_slot() + 1..);
         let bodies = slots.flat_map(|(_, slot)| slot.bodies.values());
         bodies.flat_map(|body| &body.batch.requests).map(Vec::len).sum()
     }
@@ -197,11 +198,12 @@ impl Replica {
         Some((Certified { certificate, batch }, requests))
     }
 
-    /// Sends this replica's votes again to a peer that is stuck after `executed`.
-    pub(super) fn resend_votes(&mut self, peer: Seat, executed: Slot) {
+    /// Sends this replica's votes again to a peer that is stuck after `executed`, or
+    /// whose channel is `new` and so has missed them all.
+    pub(super) fn resend_votes(&mut self, peer: Seat, executed: Slot, new: bool) {
         let slots = self.slots.range(executed.saturating_add(1)..).take(RESENT_SLOTS);
         let mut messages = Vec::new();
-        for (_, slot) in slots.filter(|(_, slot)| self.elapsed(slot.opened) >= RESEND_AGE) {
+        for (_, slot) in slots.filter(|(_, slot)| new || self.elapsed(slot.opened) >= RESEND_AGE) {
             if let Some(vote) = slot.prepares.of(self.seat) {
                 let has_body =
                     slot.prepares.of(peer).is_some_and(|theirs| theirs.claim == vote.claim);

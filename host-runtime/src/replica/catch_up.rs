@@ -1,62 +1,76 @@
-//! A lagging replica fetches certified batches, or a snapshot if its peers have trimmed them.
+//! A replica that lags or lacks the state fetches certified batches, or a snapshot's records.
 
-use super::execution::Release;
-use super::{Asked, Millis, Replica};
-use crate::log::{Entry, SERVED_BYTES, SERVED_ENTRIES};
-use crate::message::{Certified, Fetch, Message};
-use splitbft_wire::frame::{Input, Output};
-use splitbft_wire::record::Record;
-use splitbft_wire::roster::Compartment;
-use splitbft_wire::vote::StableCheckpoint;
-use splitbft_wire::{Height, Seat, Slot};
+use super::epochs::Standing;
+use super::import::Import;
+use super::{Effect, Millis, Replica};
+use crate::log::{Asker, Command, SERVED_BYTES, SERVED_ENTRIES};
+use crate::message::Message;
+use splitbft_wire::history::{Certified, Fetch, History, Served};
+use splitbft_wire::{Height, Seat};
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 /// Votes that are on their way get this long before anything is fetched.
 const GRACE: Millis = 100;
 /// After this, another peer is asked. It doubles while none answers, as an entry may be large.
-const FETCH_TIMEOUT: Millis = 1000;
+pub const FETCH_TIMEOUT: Millis = 1000;
 const MAX_DOUBLINGS: u32 = 4;
-/// More records are fetched while Execution has fewer bytes of them queued.
-const IMPORT_QUEUE: usize = 4 << 20;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum OwnDisk {
+    #[default]
+    Untried,
+    Asked,
+    /// It lacks what is needed next.
+    Tried,
+}
 
 #[derive(Default)]
 pub struct CatchUp {
     /// The peer in use. It stays while it delivers in full and promptly.
     source: Seat,
     asked_at: Option<Millis>,
+    /// The last fetch's `after`, from which a list of batches counts its heights.
+    asked_after: Height,
     doublings: u32,
     last_to_answer: Seat,
+    own_disk: OwnDisk,
+    pub shuns_own_disk: bool,
     /// Whether the last fetch delivered, so that the next need not wait.
     streaming: bool,
-    batches: VecDeque<Certified>,
-    import: Option<Import>,
-}
-
-struct Import {
-    target: StableCheckpoint,
-    /// The last record given to Execution.
-    submitted: Height,
-    /// Execution refused a record, so the run must begin again.
-    spoilt: bool,
+    /// Snapshots declined for a short gap, since a batch was last fetched.
+    declined: usize,
+    batches: VecDeque<(Height, Certified)>,
+    pub import: Option<Import>,
+    /// Imported bytes that are not on disk yet.
+    pub unsynced: usize,
 }
 
 impl CatchUp {
-    pub fn take(&mut self, slot: Slot) -> Option<Certified> {
-        while self.batches.pop_front_if(|batch| batch.certificate.claim.slot < slot).is_some() {}
-        self.batches.pop_front_if(|batch| batch.certificate.claim.slot == slot)
+    pub fn take(&mut self, height: Height) -> Option<Certified> {
+        while self.batches.pop_front_if(|(at, _)| *at < height).is_some() {}
+        self.batches.pop_front_if(|(at, _)| *at == height).map(|(_, batch)| batch)
+    }
+
+    /// Seats may have shifted, and no answer will come on an old channel.
+    pub fn begin_epoch(&mut self) {
+        (self.source, self.last_to_answer, self.asked_at, self.streaming) = (0, 0, None, true);
+    }
+
+    /// An import begins or ends.
+    pub fn restart(&mut self, import: Option<Import>) {
+        (self.import, self.streaming, self.declined) = (import, true, 0);
+        self.batches.clear();
+        self.retry_own_disk();
+    }
+
+    fn retry_own_disk(&mut self) {
+        if self.own_disk == OwnDisk::Tried {
+            self.own_disk = OwnDisk::Untried;
+        }
     }
 }
 
 impl Replica {
-    pub(super) fn is_importing(&self) -> bool {
-        self.catch_up.import.is_some() || self.is_beginning_import()
-    }
-
-    fn is_beginning_import(&self) -> bool {
-        self.outstanding(Compartment::Execution).any(|asked| matches!(asked, Asked::ImportBegin(_)))
-    }
-
     /// Sends the next fetch, if one is needed and none is under way.
     pub(super) fn catch_up(&mut self) {
         if let Some(asked_at) = self.catch_up.asked_at {
@@ -66,14 +80,26 @@ impl Replica {
             self.catch_up.doublings = MAX_DOUBLINGS.min(self.catch_up.doublings + 1);
             self.distrust_source();
         }
+        if self.catch_up.own_disk == OwnDisk::Asked {
+            return;
+        }
         let Some((fetch, needed)) = self.next_fetch() else { return };
-        let replicas = self.rules.replicas as Seat;
-        let mut candidates = (0..replicas).map(|step| (self.catch_up.source + step) % replicas);
+        if let Fetch::Batches { after } = fetch {
+            self.catch_up.asked_after = after;
+        }
+        // Only an earlier life's Execution can have left more on this disk than this one has run.
+        let from_scratch = matches!(self.execution.standing, Standing::Blank | Standing::Replaying);
         let has_it = |seat: &Seat| {
             let peer = &self.peers[*seat];
-            *seat != self.seat && !peer.gone && peer.progress.executed >= needed
+            *seat != self.seat && !peer.gone && peer.progress.stored >= needed
         };
-        match candidates.find(has_it) {
+        let source = self.seats_from(self.catch_up.source).find(has_it);
+        let shunned = self.catch_up.shuns_own_disk && source.is_some();
+        if from_scratch && !shunned && self.catch_up.own_disk == OwnDisk::Untried {
+            self.catch_up.own_disk = OwnDisk::Asked;
+            return self.effects.push(Effect::Log(Command::Serve(Asker::Own, fetch)));
+        }
+        match source {
             Some(source) => {
                 self.catch_up.source = source;
                 self.catch_up.asked_at = Some(self.now.steady);
@@ -83,34 +109,41 @@ impl Replica {
         }
     }
 
+    /// Every seat once, beginning with `first`.
+    pub(super) fn seats_from(&self, first: Seat) -> impl Iterator<Item = Seat> + use<> {
+        let replicas = self.rules.replicas as Seat;
+        (0..replicas).map(move |step| (first + step) % replicas)
+    }
+
     /// What to fetch, and the height that a peer needs to have it.
     fn next_fetch(&mut self) -> Option<(Fetch, Height)> {
         if self.is_beginning_import() {
             return None;
         }
-        let Some(import) = &self.catch_up.import else {
-            let after = self.execution.submitted;
-            self.catch_up.batches.retain(|batch| batch.certificate.claim.slot > after);
-            let stalled =
-                self.catch_up.streaming || self.elapsed(self.execution.last_submission) >= GRACE;
-            // A refusal can move `after` back below what was fetched, which leaves a gap.
-            let fetched = self.catch_up.batches.front().map(|batch| batch.certificate.claim.slot);
-            let missing = fetched != Some(after + 1) && self.committed(after + 1).is_none();
-            return (stalled && missing).then_some((Fetch::Batches { after }, after + 1));
-        };
-        let queued = self.outstanding(Compartment::Execution).filter_map(|asked| match asked {
-            Asked::ImportRecord(record) => Some(record.ciphertext.len() + 1),
-            _ => None,
-        });
-        let queued: usize = queued.sum();
-        if import.spoilt {
-            if queued == 0 {
-                self.begin_import(import.target.clone());
-            }
-            return None;
+        if self.catch_up.import.is_some() {
+            return self.next_records();
         }
-        let (after, until) = (import.submitted, import.target.checkpoint.head.height);
-        (after < until && queued < IMPORT_QUEUE).then_some((Fetch::Records { after, until }, until))
+        let last = self.chain.last();
+        match (&self.execution.standing, &last.step.closing) {
+            (Standing::Blank, Some(closing)) => {
+                let (snapshot, top) = (Some(closing.clone()), last.start());
+                self.begin_import(History { roster: last.hash, snapshot, top });
+                return None;
+            }
+            (Standing::Blank, None) => return Some((Fetch::History, last.start().max(1))),
+            (Standing::Closed(_), _) => return None,
+            (Standing::Replaying, _) if self.execution.submitted >= self.execution.epoch.start() => {
+                return None;
+            }
+            (Standing::Replaying | Standing::Running, _) => {}
+        }
+        let after = self.execution.submitted;
+        self.catch_up.batches.retain(|(height, _)| *height > after);
+        let stalled = self.catch_up.streaming || self.elapsed(self.execution.last_submission) >= GRACE;
+        // A refusal can move `after` back below what was fetched, which leaves a gap.
+        let fetched = self.catch_up.batches.front().map(|(height, _)| *height);
+        let missing = fetched != Some(after + 1) && self.committed_at(after + 1).is_none();
+        (stalled && missing).then_some((Fetch::Batches { after }, after + 1))
     }
 
     fn next_source(&mut self) {
@@ -123,6 +156,7 @@ impl Replica {
         self.next_source();
         self.catch_up.streaming = false;
         self.catch_up.batches.clear();
+        self.catch_up.retry_own_disk();
     }
 
     /// Execution refused what was fetched. Its sender may have lost its place already, and
@@ -132,32 +166,34 @@ impl Replica {
         self.distrust_source();
     }
 
+    pub(super) fn on_own_disk(&mut self, answer: Served) {
+        let taken = self.take_served(answer, true);
+        self.catch_up.own_disk = if taken { OwnDisk::Untried } else { OwnDisk::Tried };
+        self.catch_up();
+    }
+
     /// Takes the source's answer. Whatever it says, the source loses its place unless it sent all
     /// that an answer holds, promptly: otherwise a faulty one could stall or dribble for ever.
-    pub(super) fn on_fetched(&mut self, from: Seat, answer: Message) {
+    pub(super) fn on_fetched(&mut self, from: Seat, answer: Served) {
         let CatchUp { source, asked_at, .. } = self.catch_up;
         let Some(asked_at) = asked_at.filter(|_| from == source) else { return };
         self.catch_up.last_to_answer = from;
         let prompt = self.elapsed(asked_at) < FETCH_TIMEOUT / 2;
         let count = match &answer {
-            Message::Batches(batches) => batches.len(),
-            Message::Records(records) => records.len(),
+            Served::Batches(batches) => batches.len(),
+            Served::Records(records) => records.len(),
+            // A source that makes an import start again must not be able to do so twice in a row.
+            Served::History(_) if self.catch_up.import.is_none() => SERVED_ENTRIES,
             _ => 0,
         };
         let bytes = borsh::object_length(&answer).unwrap_or(0);
         // The log's own framing counts towards its limit.
         let full = count >= SERVED_ENTRIES || bytes >= SERVED_BYTES / 2;
-        let taken = match answer {
-            _ if self.is_beginning_import() => false,
-            Message::Batches(batches) => self.take_batches(batches),
-            Message::Records(records) => self.take_records(records),
-            Message::Snapshot(stable) => return self.on_snapshot(stable),
-            _ => false,
-        };
-        if !taken {
+        if !self.take_served(answer, false) {
             return self.distrust_source();
         }
         self.catch_up.asked_at = None;
+        self.catch_up.retry_own_disk();
         if prompt {
             self.catch_up.doublings = 0;
         }
@@ -167,101 +203,51 @@ impl Replica {
         self.catch_up();
     }
 
-    fn take_batches(&mut self, mut batches: Vec<Certified>) -> bool {
+    fn take_served(&mut self, answer: Served, own: bool) -> bool {
+        match answer {
+            _ if self.is_beginning_import() => false,
+            Served::Batches(batches) => self.take_batches(batches),
+            Served::Records(records) => self.take_records(records, own),
+            Served::History(history) => self.take_history(*history),
+            Served::Leaves(_) => false,
+        }
+    }
+
+    fn take_batches(&mut self, batches: Vec<Certified>) -> bool {
         let submitted = self.execution.submitted;
-        batches.retain(|batch| batch.certificate.claim.slot > submitted);
-        let slots = batches.iter().map(|batch| batch.certificate.claim.slot);
-        let usable = !batches.is_empty() && slots.eq((submitted + 1..).take(batches.len()));
-        if usable && !self.is_importing() {
-            self.catch_up.streaming = true;
-            self.catch_up.batches = batches.into();
-            return true;
-        }
-        false
-    }
-
-    fn on_snapshot(&mut self, stable: StableCheckpoint) {
-        let current =
-            self.catch_up.import.as_ref().map(|import| import.target.certificate.claim.slot);
-        // Importing empties the map, so it is not done on one peer's word for a short gap.
-        let least = current
-            .map_or(self.execution.submitted + self.rules.checkpoint_interval, |slot| slot + 1);
-        let usable = stable.certificate.claim.slot >= least;
-        self.catch_up.asked_at = None;
-        // A source that makes an import start again must not be able to do so twice in a row.
-        if !usable || current.is_some() {
-            self.distrust_source();
-        }
-        if usable {
-            self.begin_import(stable);
-        }
-    }
-
-    fn begin_import(&mut self, stable: StableCheckpoint) {
-        self.ask(
-            Compartment::Execution,
-            Input::ImportBegin(stable.clone()),
-            Asked::ImportBegin(stable),
-        );
-    }
-
-    pub(super) fn on_import_begin_output(&mut self, target: StableCheckpoint, output: Output) {
-        if output != Output::Accepted {
-            return self.distrust_last_answer();
-        }
-        let (base, head) = (target.checkpoint.base.height, target.checkpoint.head.height);
-        tracing::info!("importing a snapshot: records {} to {head}", base + 1);
-        self.append(Entry::ImportBegin(target.clone().into()));
-        self.catch_up.batches.clear();
-        self.catch_up.import = Some(Import { target, submitted: base, spoilt: false });
-        self.catch_up();
-    }
-
-    fn take_records(&mut self, records: Vec<Arc<Record>>) -> bool {
-        let Some(import) = self.catch_up.import.as_mut().filter(|import| !import.spoilt) else {
-            return false;
+        let numbered = (self.catch_up.asked_after + 1..).zip(batches);
+        let batches: VecDeque<_> = numbered.filter(|(height, _)| *height > submitted).collect();
+        let in_place = |(height, batch): &(Height, Certified)| {
+            batch.certificate.claim.slot == height - self.chain.at(*height).start()
         };
-        let wanted = import.submitted..import.target.checkpoint.head.height;
-        let heights = records.iter().map(|record| record.header.previous.height);
-        if records.is_empty() || !heights.eq(wanted.take(records.len())) {
-            return false;
+        let usable = !batches.is_empty()
+            && batches.iter().all(in_place)
+            && !matches!(self.execution.standing, Standing::Blank);
+        if usable {
+            self.catch_up.streaming = true;
+            self.catch_up.declined = 0;
+            self.catch_up.batches = batches;
         }
-        import.submitted += records.len() as u64;
-        for record in records {
-            let input = Input::ImportRecord(record.clone());
-            self.ask(Compartment::Execution, input, Asked::ImportRecord(record));
-        }
-        true
+        usable
     }
 
-    pub(super) fn on_import_record_output(&mut self, record: Arc<Record>, output: Output) {
-        let Some(mut import) = self.catch_up.import.take() else { return };
-        match output {
-            Output::Imported { deadline } => {
-                let slot = import.target.certificate.claim.slot;
-                tracing::info!("imported the snapshot at slot {slot}");
-                self.append(Entry::Record(record));
-                self.append(Entry::Checkpoint(import.target.clone().into()));
-                self.execution.submitted = slot;
-                self.execution.executed = slot;
-                self.catch_up.streaming = true;
-                // Requests that ran inside the snapshot have no answer here until they are ordered again.
-                if !self.is_primary() {
-                    self.pool.requeue();
-                }
-                self.set_deadline(deadline);
-                self.hold(Release::Import(import.target.into()));
-                return self.catch_up();
+    fn take_history(&mut self, history: History) -> bool {
+        let (head, submitted) = (history.head(), self.execution.submitted);
+        let wanted = match (&self.catch_up.import, &self.execution.standing) {
+            (Some(import), _) => head > import.history.head(),
+            (None, Standing::Blank) => true,
+            (None, _) if head <= submitted => false,
+            // Importing empties the map, so for a short gap every peer is first asked for batches.
+            (None, _) => {
+                self.catch_up.declined += 1;
+                head >= submitted + self.rules.checkpoint_interval
+                    || self.catch_up.declined > self.rules.replicas
             }
-            Output::Accepted => self.append(Entry::Record(record)),
-            _ if import.spoilt => {}
-            _ => {
-                tracing::warn!("a peer sent a bad record, so the import starts again");
-                import.spoilt = true;
-                self.distrust_last_answer();
-            }
+        };
+        let usable = wanted && self.can_import(&history);
+        if usable {
+            self.begin_import(history);
         }
-        self.catch_up.import = Some(import);
-        self.catch_up();
+        usable
     }
 }

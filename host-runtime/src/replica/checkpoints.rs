@@ -7,7 +7,7 @@ use crate::message::Message;
 use splitbft_wire::frame::{Input, Output, Refusal};
 use splitbft_wire::roster::Compartment;
 use splitbft_wire::vote::{Certificate, Checkpoint, StableCheckpoint, Vote};
-use splitbft_wire::{Seat, Slot};
+use splitbft_wire::{Digest, Height, Seat, Slot};
 use std::collections::BTreeMap;
 
 /// Certificates kept for an Execution that has yet to reach them.
@@ -20,11 +20,17 @@ pub struct Checkpoints {
     certificates: BTreeMap<Slot, Certificate>,
     /// This replica's own since `snapshot`, all on disk.
     own: BTreeMap<Slot, (Checkpoint, Vote)>,
-    /// The latest certified checkpoint whose run is on this disk.
+    /// Execution's latest vote in this epoch.
+    pub signed: Option<Vote>,
+    /// The latest certified checkpoint that Execution has reached. Its run is on this disk.
     pub snapshot: Option<StableCheckpoint>,
 }
 
 impl Checkpoints {
+    pub fn begin_epoch(&mut self) {
+        *self = Self { snapshot: self.snapshot.take(), ..Self::default() };
+    }
+
     pub fn stable(&self) -> Slot {
         self.certificates.last_key_value().map_or(0, |(slot, _)| *slot)
     }
@@ -33,6 +39,7 @@ impl Checkpoints {
 impl Replica {
     pub(super) fn cast_checkpoint(&mut self, checkpoint: Checkpoint, vote: Vote) {
         self.checkpoints.own.insert(vote.claim.slot, (checkpoint, vote));
+        self.checkpoints.signed = Some(vote);
         self.broadcast(Message::Checkpoint(vote));
         self.on_checkpoint_vote(self.seat, vote);
         self.advance_snapshot();
@@ -118,18 +125,35 @@ impl Replica {
                 vote.claim.slot
             );
         }
-        self.append(Entry::Checkpoint(stable.clone().into()));
-        self.checkpoints.snapshot = Some(stable);
-        self.trim();
+        self.note_closing(&stable);
+        self.keep_snapshot(self.rules.roster, stable);
     }
 
-    pub(super) fn adopt_imported(&mut self, stable: StableCheckpoint) {
-        self.check_stable(self.seat, stable.certificate.clone());
-        self.serving.start_at(&stable.checkpoint);
-        self.checkpoints.own.clear();
-        self.checkpoints.snapshot = Some(stable);
+    /// Takes as the snapshot a checkpoint that `signer` certified and that Execution has reached.
+    pub(super) fn keep_snapshot(&mut self, signer: Digest, stable: StableCheckpoint) {
+        if self.checkpoints.snapshot.as_ref().is_none_or(|own| own.checkpoint != stable.checkpoint) {
+            self.append(Entry::Checkpoint(signer, stable.clone().into()));
+            self.checkpoints.snapshot = Some(stable);
+        }
+    }
+
+    /// `vote` is Execution's, under `roster`.
+    pub(super) fn adopt_imported(&mut self, roster: Digest, stable: &StableCheckpoint, vote: Option<Vote>) {
+        if roster == self.rules.roster {
+            self.checkpoints.signed = vote;
+            self.checkpoints.own.retain(|slot, _| Some(*slot) > vote.map(|vote| vote.claim.slot));
+            if stable.checkpoint.next.is_none() {
+                self.check_stable(self.seat, stable.certificate.clone());
+            }
+        }
         self.drop_old_slots();
-        self.trim();
+    }
+
+    /// The log keeps the snapshot's run, and a window of batches for peers that lag a little (R9).
+    pub fn floor(&self) -> Height {
+        self.checkpoints.snapshot.as_ref().map_or(0, |StableCheckpoint { checkpoint, .. }| {
+            checkpoint.base.height.min(checkpoint.head.height.saturating_sub(self.rules.window()))
+        })
     }
 
     /// Helps a peer whose stable checkpoint is at `theirs`.

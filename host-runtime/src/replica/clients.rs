@@ -4,7 +4,9 @@ use super::execution::Release;
 use super::pool::Source;
 use super::{Asked, ClientId, Effect, Replica};
 use splitbft_wire::batch::request_digest;
+use splitbft_wire::decision::Decision;
 use splitbft_wire::frame::{Input, Output};
+use splitbft_wire::ledger::Frontier;
 use splitbft_wire::limits::{MAX_REQUEST, SESSION_WINDOW};
 use splitbft_wire::link::{HostStatus, ToClient, ToHost};
 use splitbft_wire::request::{Answer, Purpose, RequestHeader};
@@ -31,12 +33,12 @@ pub struct Clients {
 
 impl Clients {
     fn remember(&mut self, answer: Answer) {
-        if self.recent.contains_key(&answer.header.request) {
-            return;
-        }
+        let request = answer.header.request;
         self.recent_bytes += answer.ciphertext.len();
-        self.recent_order.push_back(answer.header.request);
-        self.recent.insert(answer.header.request, answer);
+        match self.recent.insert(request, answer) {
+            Some(older) => self.recent_bytes -= older.ciphertext.len(),
+            None => self.recent_order.push_back(request),
+        }
         while self.recent.len() > MAX_RECENT_ANSWERS || self.recent_bytes > MAX_RECENT_BYTES {
             let oldest =
                 self.recent_order.pop_front().and_then(|digest| self.recent.remove(&digest));
@@ -53,7 +55,9 @@ impl Replica {
                 self.clients.waiting.insert(client, height);
                 self.announce_change(self.clients.last_change);
             }
-            ToHost::Status => self.reply(client, ToClient::Status(self.status())),
+            ToHost::Status => self.reply(client, ToClient::Status(self.status().into())),
+            // The log answers these, whether or not this replica has seats.
+            ToHost::Ledger(_) => {}
         }
     }
 
@@ -65,32 +69,40 @@ impl Replica {
         self.effects.push(Effect::Client(client, message));
     }
 
-    fn status(&self) -> HostStatus {
-        let snapshot = self.checkpoints.snapshot.as_ref().map(|stable| stable.checkpoint.head);
+    pub fn status(&self) -> HostStatus {
+        let snapshot = self.checkpoints.snapshot.as_ref().map(|stable| stable.checkpoint);
         HostStatus {
-            pid: self.pid,
-            epoch: 0,
+            pid: self.setup.pid,
+            roster: self.rules.roster,
+            epoch: self.chain.last().roster().epoch,
             view: self.views.started,
             primary: self.is_primary(),
+            ready: self.is_ready() && self.missing_leaves().is_none(),
             executed: self.execution.durable,
-            checkpoint: snapshot.map_or(0, |head| head.height),
-            state_digest: snapshot.map_or(self.rules.roster, |head| head.digest),
+            checkpoint: snapshot.map_or(0, |checkpoint| checkpoint.head.height),
+            state_digest: snapshot.map_or(self.chain.first().hash, |checkpoint| checkpoint.head.digest),
+            ledger: snapshot.map_or_else(|| Frontier::default().head(), |checkpoint| checkpoint.ledger),
+            signed: self.checkpoints.signed,
+            importing: self.import_progress(),
+            hears: self.hears().collect(),
         }
     }
 
     /// Filters by shape alone. Execution checks signatures, and voids what fails.
     fn purpose_of(&self, request: &[u8]) -> Option<Purpose> {
         let header: RequestHeader = borsh::BorshDeserialize::deserialize(&mut &*request).ok()?;
-        (request.len() <= MAX_REQUEST && header.cluster == self.rules.roster)
+        (request.len() <= MAX_REQUEST && header.cluster == self.chain.cluster_id())
             .then_some(header.purpose)
     }
 
     fn on_request(&mut self, client: ClientId, request: Vec<u8>) {
         let Some(purpose) = self.purpose_of(&request) else { return };
         let digest = request_digest(&request);
+        // A client counts no answer from a roster that it has left.
+        let current = |answer: &&Answer| answer.header.roster == self.rules.roster;
         if let Purpose::Read { .. } = purpose {
             self.read(client, digest, request);
-        } else if let Some(answer) = self.clients.recent.get(&digest) {
+        } else if let Some(answer) = self.clients.recent.get(&digest).filter(current) {
             self.reply(client, ToClient::Answer(answer.clone()));
         } else {
             self.pool.add(Source::Client(client), digest, request);
@@ -101,12 +113,25 @@ impl Replica {
     pub(super) fn on_forward(&mut self, from: Seat, request: Vec<u8>) {
         if self.is_primary() && self.purpose_of(&request).is_some() {
             self.pool.add(Source::Peer(from), request_digest(&request), request);
+        } else if self.is_primary() {
+            self.order_replace(request);
         }
+    }
+
+    /// Has a Replace ordered, and says whether it is a valid one.
+    pub fn order_replace(&mut self, request: Vec<u8>) -> bool {
+        let valid = request.len() <= MAX_REQUEST
+            && Decision::from_replace(&request, self.chain.last().roster()).is_some();
+        if valid {
+            self.pool.add(Source::Owners, request_digest(&request), request);
+        }
+        valid
     }
 
     fn read(&mut self, client: ClientId, digest: Digest, request: Vec<u8>) {
         let own = |asked: &&Asked| matches!(asked, Asked::Read { client: reader, .. } if *reader == client);
-        if self.outstanding(Compartment::Execution).count() >= MAX_READS
+        if !self.is_ready()
+            || self.outstanding(Compartment::Execution).count() >= MAX_READS
             || self.outstanding(Compartment::Execution).filter(own).count() >= MAX_READS_PER_CLIENT
         {
             return self.reply(client, ToClient::NoAnswer(digest));

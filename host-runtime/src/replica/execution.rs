@@ -1,16 +1,18 @@
 //! Feeds Execution in order, and holds back what it says until the disk has it (R19).
 
+use super::epochs::Standing;
 use super::pool::Stage;
 use super::{Asked, ClientId, Effect, Millis, Replica};
 use crate::log::{Command, Entry};
-use crate::message::Certified;
+use splitbft_wire::chain::Epoch;
 use splitbft_wire::frame::{Executed, Input, Output, Refusal};
+use splitbft_wire::history::Certified;
 use splitbft_wire::limits::MAX_CLOCK_STEP;
 use splitbft_wire::link::ToClient;
 use splitbft_wire::request::Answer;
-use splitbft_wire::roster::Compartment;
+use splitbft_wire::roster::{Compartment, Point};
 use splitbft_wire::vote::{Checkpoint, StableCheckpoint, Vote};
-use splitbft_wire::{Digest, Height, Slot};
+use splitbft_wire::{Digest, Height};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -21,22 +23,27 @@ const MIN_TICK_PAUSE: Millis = 5;
 
 pub enum Release {
     Batch {
-        height: Height,
+        point: Point,
         changed: bool,
         requests: Arc<[Digest]>,
         answers: Vec<Answer>,
         checkpoint: Option<Box<(Checkpoint, Vote)>>,
     },
     Read(ClientId, Answer),
-    Import(Box<StableCheckpoint>),
+    /// This many bytes of an import.
+    Written(usize),
+    /// With the roster that Execution is now under, and its vote there.
+    Import(Digest, Box<StableCheckpoint>, Option<Vote>),
 }
 
-#[derive(Default)]
 pub struct Execution {
-    /// The last slot given to Execution, answered by it, and synced.
-    pub submitted: Slot,
-    pub executed: Slot,
-    pub durable: Slot,
+    /// The epoch in which Execution has its seat, once it has read its queued inputs.
+    pub epoch: Epoch,
+    pub standing: Standing,
+    /// The last height given to Execution, answered by it, and synced.
+    pub submitted: Height,
+    pub executed: Height,
+    pub durable: Height,
     pub last_submission: Millis,
     last_execution: Millis,
     /// When the primary owes a batch so that the clock reaches a deadline (R22).
@@ -49,6 +56,22 @@ pub struct Execution {
 }
 
 impl Execution {
+    pub fn new(epoch: Epoch) -> Self {
+        Self {
+            standing: if epoch.roster().is_genesis() { Standing::Running } else { Standing::Blank },
+            epoch,
+            submitted: 0,
+            executed: 0,
+            durable: 0,
+            last_submission: 0,
+            last_execution: 0,
+            tick_due: None,
+            appended: 0,
+            synced: 0,
+            held: VecDeque::new(),
+        }
+    }
+
     pub fn idle_since(&self) -> Option<Millis> {
         (self.submitted == self.executed).then_some(self.last_execution)
     }
@@ -56,74 +79,92 @@ impl Execution {
 
 impl Replica {
     pub(super) fn execute_ready(&mut self) {
-        while !self.is_importing()
-            && self.execution.submitted < self.execution.durable + MAX_UNSYNCED
-        {
-            let slot = self.execution.submitted + 1;
+        while self.cross_boundary() && self.execution.submitted < self.execution.durable + MAX_UNSYNCED {
+            let height = self.execution.submitted + 1;
             let (certified, requests, fetched) =
-                if let Some((certified, requests)) = self.committed(slot) {
+                if let Some((certified, requests)) = self.committed_at(height) {
                     (certified, requests, false)
-                } else if let Some(certified) = self.catch_up.take(slot) {
+                } else if let Some(certified) = self.catch_up.take(height) {
                     let requests = certified.batch.request_digests().into();
                     (certified, requests, true)
                 } else {
                     break;
                 };
-            self.execution.submitted = slot;
+            self.execution.submitted = height;
             self.execution.last_submission = self.now.steady;
             self.pool.mark(&requests, Stage::Committed);
             let Certified { certificate, batch } = certified.clone();
-            let asked = Asked::Execute { certified, requests, fetched };
+            let point = self.chain.at(height).point(height);
+            let asked = Asked::Execute { point, certified, requests, fetched };
             self.ask(Compartment::Execution, Input::Execute { certificate, batch }, asked);
         }
     }
 
+    pub(super) fn committed_at(&self, height: Height) -> Option<(Certified, Arc<[Digest]>)> {
+        self.committed(self.slot_at(height))
+    }
+
     pub(super) fn on_execute_output(
         &mut self,
+        point: Point,
         certified: Certified,
-        requests: &Arc<[Digest]>,
+        requests: Arc<[Digest]>,
         fetched: bool,
         output: Output,
     ) {
         let claim = certified.certificate.claim;
-        let Output::Executed(Executed { height, changed, deadline, checkpoint, answers, record }) =
-            output
-        else {
-            self.pool.mark(requests, Stage::Queued);
+        let current = point.roster == self.rules.roster;
+        let Output::Executed(mut executed) = output else {
+            self.pool.mark(&requests, Stage::Queued);
             // The slots that were queued behind a refused one are refused in turn.
-            if claim.slot == self.execution.executed + 1 {
+            if point.height == self.execution.executed + 1 {
                 self.execution.submitted = self.execution.executed;
                 match output {
+                    // What follows a Replace is void (R17).
+                    _ if self.is_closed() => {}
                     _ if fetched => self.distrust_last_answer(),
+                    _ if !current => {}
                     Output::Refused(Refusal::BadSigner(seat)) => self.ban_commit(claim.slot, seat),
                     _ => {
-                        tracing::warn!(
-                            "Execution refused committed slot {}: {output:?}",
-                            claim.slot
-                        );
+                        tracing::warn!("Execution refused committed slot {}: {output:?}", claim.slot);
                         self.slots.remove(&claim.slot);
                     }
                 }
             }
             return;
         };
-        self.execution.executed = claim.slot;
-        self.execution.last_execution = self.now.steady;
-        self.views.note_commit(claim.view);
-        self.set_deadline(deadline);
-        self.append(Entry::Batch(height, certified));
-        self.append(Entry::Record(record));
-        let checkpoint = checkpoint.map(Box::new);
-        self.hold(Release::Batch {
-            height,
-            changed,
-            requests: requests.clone(),
-            answers,
-            checkpoint,
-        });
+        if current {
+            self.views.note_commit(claim.view);
+        }
+        let wraps = std::mem::take(&mut executed.wraps);
+        let closing = executed.checkpoint.map(|(checkpoint, _)| checkpoint).filter(|it| it.next.is_some());
+        self.append(Entry::Batch(point, certified.clone()));
+        self.take_executed(point, requests, *executed);
+        if let Some(closing) = closing {
+            self.close(point, &certified.batch, closing, wraps);
+        }
         if fetched {
             self.catch_up();
         }
+    }
+
+    pub(super) fn take_executed(&mut self, point: Point, requests: Arc<[Digest]>, executed: Executed) {
+        let Executed { changed, deadline, checkpoint, answers, ledger_size, leaves, record, .. } =
+            executed;
+        self.execution.executed = point.height;
+        self.execution.last_execution = self.now.steady;
+        self.set_deadline(deadline);
+        if !leaves.is_empty() {
+            let from = ledger_size.saturating_sub(leaves.len() as u64);
+            self.effects.push(Effect::Log(Command::Leaves { from, leaves }));
+        }
+        // Its certificate may reach this disk by the chain, with no entry that would sync the leaves.
+        if let Some((Checkpoint { ledger, next: Some(_), .. }, _)) = checkpoint {
+            self.effects.push(Effect::Log(Command::Certify(ledger)));
+        }
+        self.append(Entry::Record(point.roster, record));
+        let checkpoint = checkpoint.map(Box::new);
+        self.hold(Release::Batch { point, changed, requests, answers, checkpoint });
     }
 
     /// The clock gains at most one step a batch, so a distant deadline needs batches on the way.
@@ -153,21 +194,25 @@ impl Replica {
 
     fn release(&mut self, release: Release) {
         match release {
-            Release::Batch { height, changed, requests, answers, checkpoint } => {
-                self.execution.durable = height;
+            Release::Batch { point, changed, requests, mut answers, checkpoint } => {
+                self.execution.durable = point.height;
+                if !self.has_opened() {
+                    answers.clear();
+                }
                 self.deliver(&requests, answers);
                 if changed {
-                    self.announce_change(height);
+                    self.announce_change(point.height);
                 }
-                if let Some(own) = checkpoint {
+                if let Some(own) = checkpoint.filter(|_| point.roster == self.rules.roster) {
                     self.cast_checkpoint(own.0, own.1);
                 }
             }
             Release::Read(client, answer) => self.reply(client, ToClient::Answer(answer)),
-            Release::Import(stable) => {
+            Release::Written(bytes) => self.on_import_written(bytes),
+            Release::Import(roster, stable, vote) => {
                 self.execution.durable = stable.checkpoint.head.height;
                 self.announce_change(self.execution.durable);
-                self.adopt_imported(*stable);
+                self.adopt_imported(roster, &stable, vote);
             }
         }
     }

@@ -1,67 +1,33 @@
-//! The host's logic as a state machine: events in, effects out, and no I/O or clock.
+//! A host whose keeps hold seats: agreement, execution and catching up.
 //!
-//! There is one epoch so far, so a slot's number is also its height.
+//! Agreement goes by slots under the last roster. Execution goes by heights, and may lag by epochs.
 
 mod agreement;
+mod backfill;
 mod catch_up;
 mod checkpoints;
 mod clients;
+mod epochs;
 mod execution;
+mod import;
 mod peers;
 mod pool;
 mod proposing;
-mod serving;
 mod tally;
 mod views;
 
-use crate::log;
-use crate::message::{Certified, Message, Progress};
+use crate::event::{ClientId, Effect, Event, Millis, Now, Setup};
+use crate::log::{Holdings, Report};
+use crate::message::{Message, Progress};
+use splitbft_wire::chain::{Chain, Step};
 use splitbft_wire::frame::{Input, Output};
-use splitbft_wire::link::{ToClient, ToHost};
+use splitbft_wire::history::{Certified, History, Served};
 use splitbft_wire::record::Record;
-use splitbft_wire::roster::{Compartment, Rules};
-use splitbft_wire::vote::{Certificate, Claim, StableCheckpoint, ViewChange};
+use splitbft_wire::roster::{Compartment, Point, Rules};
+use splitbft_wire::vote::{Certificate, Claim, ViewChange};
 use splitbft_wire::{Digest, Seat};
 use std::collections::VecDeque;
 use std::sync::Arc;
-
-/// How often the driver must send [`Event::Tick`].
-pub const TICK: Millis = 50;
-
-pub type Millis = u64;
-pub type ClientId = u64;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Now {
-    /// For timers. It never goes back.
-    pub steady: Millis,
-    /// Since 1970, for stamps.
-    pub wall: Millis,
-}
-
-#[derive(Debug)]
-pub enum Event {
-    Tick,
-    Client(ClientId, ToHost),
-    ClientGone(ClientId),
-    Peer(Seat, Message),
-    /// The channel to this peer broke.
-    PeerGone(Seat),
-    /// Each keep's outputs must arrive in order.
-    Keep(Compartment, Output),
-    Log(log::Report),
-}
-
-/// Effects on the network may be lost. Those on a keep or the log must all happen, in order.
-#[derive(Debug)]
-pub enum Effect {
-    Client(ClientId, ToClient),
-    Send(Seat, Message),
-    /// To every other replica.
-    Broadcast(Message),
-    Keep(Compartment, Input),
-    Log(log::Command),
-}
 
 /// What an input was for, kept until its output arrives.
 enum Asked {
@@ -75,6 +41,7 @@ enum Asked {
     Timeout,
     NewView(Vec<ViewChange>),
     Execute {
+        point: Point,
         certified: Certified,
         requests: Arc<[Digest]>,
         fetched: bool,
@@ -83,17 +50,27 @@ enum Asked {
         client: ClientId,
         request: Digest,
     },
-    ImportBegin(StableCheckpoint),
-    ImportRecord(Arc<Record>),
+    ImportBegin(Box<History>),
+    /// `own` if it came from this replica's disk.
+    ImportRecord {
+        record: Arc<Record>,
+        own: bool,
+    },
+    Reopen(Point),
     Nothing,
 }
 
 pub struct Replica {
+    setup: Setup,
+    chain: Chain,
+    /// Those of the chain's last roster.
     rules: Rules,
     seat: Seat,
-    pid: u32,
+    holdings: Holdings,
     now: Now,
     effects: Vec<Effect>,
+    /// The next roster, once this replica has its certificate.
+    successor: Option<Step>,
     asked: [VecDeque<Asked>; 3],
     pool: pool::Pool,
     clients: clients::Clients,
@@ -103,29 +80,34 @@ pub struct Replica {
     checkpoints: checkpoints::Checkpoints,
     execution: execution::Execution,
     catch_up: catch_up::CatchUp,
-    serving: serving::Serving,
+    backfill: backfill::Backfill,
 }
 
 impl Replica {
-    /// A replica at genesis, whose keeps have taken their seats. `pid` is only reported.
-    pub fn new(rules: Rules, seat: Seat, pid: u32) -> Self {
-        Self {
-            rules,
+    /// A replica whose Execution has just taken `seat` in the chain's last roster.
+    pub fn new(setup: Setup, chain: Chain, seat: Seat, holdings: Holdings, now: Now) -> Self {
+        let mut replica = Self {
+            setup,
+            rules: (setup.rules)(chain.last().roster()),
             seat,
-            pid,
-            now: Now::default(),
+            holdings,
+            now,
             effects: Vec::new(),
+            successor: None,
             asked: Default::default(),
             pool: Default::default(),
             clients: Default::default(),
-            peers: peers::Peers::new(rules.replicas),
+            peers: peers::Peers::new(&chain),
             slots: Default::default(),
             views: Default::default(),
             checkpoints: Default::default(),
-            execution: Default::default(),
+            execution: execution::Execution::new(chain.last().clone()),
             catch_up: Default::default(),
-            serving: Default::default(),
-        }
+            backfill: Default::default(),
+            chain: chain.clone(),
+        };
+        replica.enter(chain, seat);
+        replica
     }
 
     pub fn handle(&mut self, now: Now, event: Event) {
@@ -135,11 +117,21 @@ impl Replica {
             Event::Client(client, message) => self.on_client(client, message),
             Event::ClientGone(client) => self.on_client_gone(client),
             Event::Peer(from, message) if self.is_peer(from) => self.on_peer(from, message),
+            Event::PeerUp(seat) if self.is_peer(seat) => {
+                self.send(seat, Message::Progress(self.progress()))
+            }
             Event::PeerGone(seat) if self.is_peer(seat) => self.on_peer_gone(seat),
-            Event::Peer(..) | Event::PeerGone(_) => {}
             Event::Keep(compartment, output) => self.on_output(compartment, output),
-            Event::Log(log::Report::Synced(entries)) => self.on_synced(entries),
-            Event::Log(log::Report::Served(seat, message)) => self.on_served(seat, message),
+            Event::Log(Report::Synced(entries, holdings)) => {
+                self.holdings = holdings;
+                self.on_synced(entries)
+            }
+            Event::Log(Report::Filled(good, holdings)) => {
+                self.holdings = holdings;
+                self.on_filled(good)
+            }
+            Event::Log(Report::Served(_, _, served)) => self.on_own_disk(served),
+            _ => {}
         }
     }
 
@@ -157,6 +149,9 @@ impl Replica {
             wanted: self.views.wanted(),
             executed: self.execution.durable,
             stable: self.checkpoints.stable(),
+            ready: self.is_ready(),
+            stored: self.holdings.top,
+            leaves: self.holdings.leaves,
         }
     }
 
@@ -168,7 +163,7 @@ impl Replica {
         self.watch_primary();
         self.send_heartbeat_if_due();
         self.catch_up();
-        self.expire_pins();
+        self.backfill();
     }
 
     fn on_peer(&mut self, from: Seat, message: Message) {
@@ -183,10 +178,10 @@ impl Replica {
             Message::ViewChange(change) => self.on_view_change(from, change),
             Message::NewView(changes) => self.on_new_view(from, changes),
             Message::Forward(request) => self.on_forward(from, request),
-            Message::Fetch(fetch) => self.on_fetch(from, fetch),
-            Message::Batches(_) | Message::Records(_) | Message::Snapshot(_) => {
-                self.on_fetched(from, message)
-            }
+            Message::Served(Served::Leaves(stretch)) => self.on_leaves(from, stretch),
+            Message::Served(served) => self.on_fetched(from, served),
+            // The log answers these.
+            Message::Fetch(_) => {}
         }
     }
 
@@ -202,12 +197,13 @@ impl Replica {
             }
             Asked::Timeout => self.on_timeout_output(output),
             Asked::NewView(changes) => self.on_new_view_output(changes, output),
-            Asked::Execute { certified, requests, fetched } => {
-                self.on_execute_output(certified, &requests, fetched, output)
+            Asked::Execute { point, certified, requests, fetched } => {
+                self.on_execute_output(point, certified, requests, fetched, output)
             }
             Asked::Read { client, request } => self.on_read_output(client, request, output),
-            Asked::ImportBegin(stable) => self.on_import_begin_output(stable, output),
-            Asked::ImportRecord(record) => self.on_import_record_output(record, output),
+            Asked::ImportBegin(history) => self.on_import_begin_output(*history, output),
+            Asked::ImportRecord { record, own } => self.on_import_record_output(record, own, output),
+            Asked::Reopen(point) => self.on_reopen_output(point, output),
             Asked::Nothing => {}
         }
     }

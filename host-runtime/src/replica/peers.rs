@@ -3,9 +3,13 @@
 use super::{Millis, Replica};
 use crate::message::{Message, Progress};
 use splitbft_wire::Seat;
+use splitbft_wire::chain::Chain;
+use splitbft_wire::roster::Member;
 use std::ops::{Index, IndexMut};
 
 const HEARTBEAT: Millis = 200;
+/// A peer that has been silent for this long is not heard.
+const HEARING: Millis = 2000;
 
 #[derive(Clone, Default)]
 pub struct Peer {
@@ -13,7 +17,8 @@ pub struct Peer {
     pub progress: Progress,
     /// Whether its channel broke since it was last heard.
     pub gone: bool,
-    helped: Millis,
+    heard: Option<Millis>,
+    helped: Option<Millis>,
 }
 
 pub struct Peers {
@@ -22,8 +27,16 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn new(replicas: usize) -> Self {
-        Self { by_seat: vec![Peer::default(); replicas], last_heartbeat: 0 }
+    /// A replica that the last roster brought in has no state yet, so nobody waits for it to lead.
+    pub fn new(chain: &Chain) -> Self {
+        let roster = chain.last().roster();
+        let before = chain.find(&roster.predecessor).filter(|_| roster.kept.is_none());
+        let peer = |member: &Member| {
+            let same = |old: &Member| old.exchange_key == member.exchange_key;
+            let ready = before.is_none_or(|before| before.roster().members.iter().any(same));
+            Peer { progress: Progress { ready, ..Progress::default() }, ..Peer::default() }
+        };
+        Self { by_seat: roster.members.iter().map(peer).collect(), last_heartbeat: 0 }
     }
 }
 
@@ -57,6 +70,11 @@ impl Replica {
         self.reached_by(self.rules.replicas - self.rules.quorum + 1, field)
     }
 
+    pub(super) fn hears(&self) -> impl Iterator<Item = Seat> {
+        let recent = |heard| self.elapsed(heard) < HEARING;
+        self.rules.seats().filter(move |seat| self.peers[*seat].heard.is_some_and(recent))
+    }
+
     pub(super) fn send_heartbeat_if_due(&mut self) {
         if self.elapsed(self.peers.last_heartbeat) >= HEARTBEAT {
             self.send_heartbeat();
@@ -70,7 +88,7 @@ impl Replica {
 
     pub(super) fn on_peer_gone(&mut self, seat: Seat) {
         let peer = &mut self.peers[seat];
-        peer.gone = true;
+        (peer.gone, peer.heard) = (true, None);
         // A complaint that can no longer be withdrawn must not count for ever.
         peer.progress.wanted = peer.progress.view;
         self.watch_primary();
@@ -78,18 +96,19 @@ impl Replica {
 
     pub(super) fn on_progress(&mut self, from: Seat, progress: Progress) {
         let before = std::mem::replace(&mut self.peers[from].progress, progress);
+        let first = self.peers[from].heard.replace(self.now.steady).is_none();
         self.follow_complaints();
         // A flood of heartbeats must not draw a flood of bodies.
-        if self.elapsed(self.peers[from].helped) < HEARTBEAT / 2 {
+        if self.peers[from].helped.is_some_and(|helped| self.elapsed(helped) < HEARTBEAT / 2) {
             return;
         }
-        self.peers[from].helped = self.now.steady;
-        if progress.stable == before.stable {
+        self.peers[from].helped = Some(self.now.steady);
+        if first || progress.stable == before.stable {
             self.resend_checkpoints(from, progress.stable);
         }
         self.resend_view_change(from, &progress);
-        if progress.executed == before.executed {
-            self.resend_votes(from, progress.executed);
+        if first || progress.executed == before.executed {
+            self.resend_votes(from, self.slot_at(progress.executed), first);
         }
     }
 }

@@ -14,6 +14,8 @@ const MAX_PER_SOURCE: usize = 2 * SESSION_WINDOW as usize;
 pub enum Source {
     Client(ClientId),
     Peer(Seat),
+    /// A Replace, which must be alone in its batch (R17).
+    Owners,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +32,12 @@ pub struct Pending {
     pub stage: Stage,
     /// Everyone who sent it. Each gets the answer, so a copier cannot divert it.
     pub sources: Vec<Source>,
+}
+
+impl Pending {
+    fn is_replace(&self) -> bool {
+        self.sources == [Source::Owners]
+    }
 }
 
 #[derive(Default)]
@@ -53,7 +61,9 @@ impl Pool {
                 return;
             }
             pending.sources.push(source);
-        } else if self.by_arrival.len() < MAX_REQUESTS && self.bytes + bytes.len() <= MAX_BYTES {
+        } else if source == Source::Owners
+            || self.by_arrival.len() < MAX_REQUESTS && self.bytes + bytes.len() <= MAX_BYTES
+        {
             self.arrivals += 1;
             self.bytes += bytes.len();
             self.by_digest.insert(digest, self.arrivals);
@@ -98,13 +108,25 @@ impl Pool {
         }
     }
 
+    /// The epoch's Replaces are void, and so is all that was proposed after the one that ran.
+    pub fn begin_epoch(&mut self) {
+        let replaces = self.by_arrival.values().filter(|pending| pending.is_replace());
+        for digest in replaces.map(|pending| pending.digest).collect::<Vec<_>>() {
+            self.remove(&digest);
+        }
+        self.requeue();
+        self.head = None;
+    }
+
     /// The oldest queued requests, as many as fit in a batch.
     pub fn next_batch(&self) -> impl Iterator<Item = &Pending> {
+        let mut queued =
+            self.by_arrival.values().filter(|pending| pending.stage == Stage::Queued).peekable();
+        let replace = queued.peek().is_some_and(|first| first.is_replace());
         let mut bytes = 0;
-        let queued = self.by_arrival.values().filter(|pending| pending.stage == Stage::Queued);
-        queued.take(MAX_BATCH_REQUESTS).take_while(move |pending| {
+        queued.take(if replace { 1 } else { MAX_BATCH_REQUESTS }).take_while(move |pending| {
             bytes += pending.bytes.len();
-            bytes <= MAX_BATCH
+            bytes <= MAX_BATCH && pending.is_replace() == replace
         })
     }
 

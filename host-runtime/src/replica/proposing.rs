@@ -18,7 +18,7 @@ const MAX_BYTES_IN_FLIGHT: usize = 8 << 20;
 
 impl Replica {
     pub(super) fn propose(&mut self) {
-        while self.is_primary() && self.is_time_to_propose() {
+        while self.is_primary() && self.is_ready() && !self.is_closed() && self.is_time_to_propose() {
             let (digests, requests): (Vec<_>, _) = self
                 .pool
                 .next_batch()
@@ -43,7 +43,7 @@ impl Replica {
 
     fn is_time_to_propose(&self) -> bool {
         let taken = self.last_slot_taken();
-        let in_flight = taken.saturating_sub(self.execution.executed);
+        let in_flight = taken.saturating_sub(self.executed_slot());
         // Half the window, so that backups whose checkpoint lags can still take the proposal.
         if in_flight >= MAX_PIPELINE || taken >= self.checkpoints.stable() + self.rules.window() / 2
         {

@@ -89,12 +89,13 @@ impl Replica {
         self.forward_stuck_requests();
     }
 
-    /// A primary that is gone, stalled or starving someone. One that keeps
+    /// A primary that is gone, without state, stalled or starving someone. One that keeps
     /// Execution busy may only be overloaded, and the next would be too.
     fn is_overdue(&self, since: Millis) -> bool {
         let patience = self.views.patience();
         let idle = self.execution.idle_since().map_or(0, |idle| self.elapsed(idle.max(since)));
-        self.peers[self.rules.primary(self.views.view)].gone
+        let primary = self.rules.primary(self.views.view);
+        (primary != self.seat && (self.peers[primary].gone || !self.peers[primary].progress.ready))
             || idle >= patience
             || self.elapsed(since) >= BUSY_FACTOR * patience
     }
@@ -109,7 +110,8 @@ impl Replica {
             return quorum_arrived.then(|| *self.views.timer_start.get_or_insert(now));
         }
         let cluster = self.vouched(|peer| peer.executed);
-        if cluster > self.execution.submitted + self.rules.checkpoint_interval {
+        let lagging = cluster > self.execution.submitted + self.rules.checkpoint_interval;
+        if lagging || !self.is_ready() || self.is_closed() {
             self.views.timer_start = Some(now);
             return None;
         }

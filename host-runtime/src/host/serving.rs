@@ -1,0 +1,90 @@
+//! Has the log answer fetches, and holds trimming back for those who are reading.
+
+use super::Host;
+use crate::event::{ClientId, Effect, Millis};
+use crate::log::{Asker, Command};
+use crate::message::Message;
+use splitbft_wire::Height;
+use splitbft_wire::history::{Fetch, Served};
+use splitbft_wire::link::{FromNode, LedgerAnswer, LedgerQuery, ToClient};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A fetch keeps what follows it from being trimmed for this long.
+const PIN_LEASE: Millis = 3000;
+/// No reader holds trimming back for longer, or it could fill the disk.
+const MAX_PIN: Millis = 600_000;
+/// Ledger queries that wait for the log. Past this they are turned away, to leave it free to sync.
+const MAX_QUERIES: usize = 16;
+
+struct Pin {
+    height: Height,
+    since: Millis,
+    renewed: Millis,
+}
+
+#[derive(Default)]
+pub struct Serving {
+    pins: BTreeMap<Asker, Pin>,
+    /// Fetches that the log has yet to answer. Each asker gets one of history and one of leaves.
+    busy: BTreeSet<(Asker, bool)>,
+    queries: usize,
+    trimmed: Height,
+}
+
+fn turn(asker: Asker, fetch: Fetch) -> (Asker, bool) {
+    (asker, matches!(fetch, Fetch::Leaves { .. }))
+}
+
+impl Host {
+    pub(super) fn on_fetch(&mut self, asker: Asker, fetch: Fetch) {
+        if !self.serving.busy.insert(turn(asker, fetch)) {
+            return;
+        }
+        self.effects.push(Effect::Log(Command::Serve(asker, fetch)));
+        let height = match fetch {
+            Fetch::Batches { after } | Fetch::Records { after, .. } => after,
+            Fetch::History => 0,
+            Fetch::Leaves { .. } => return,
+        };
+        let renewed = self.now.steady;
+        let since = self.serving.pins.get(&asker).map_or(renewed, |pin| pin.since);
+        self.serving.pins.insert(asker, Pin { height, since, renewed });
+    }
+
+    pub(super) fn on_served(&mut self, asker: Asker, fetch: Fetch, served: Served) {
+        self.serving.busy.remove(&turn(asker, fetch));
+        match asker {
+            Asker::Peer(roster, seat) if self.roster() == Some(roster) => {
+                self.effects.push(Effect::Send(seat, Message::Served(served)))
+            }
+            Asker::Owner(id) => self.effects.push(Effect::Owner(id, FromNode::Served(served))),
+            _ => {}
+        }
+    }
+
+    pub(super) fn on_query(&mut self, client: ClientId, query: LedgerQuery) {
+        if self.serving.queries < MAX_QUERIES {
+            self.serving.queries += 1;
+            self.effects.push(Effect::Log(Command::Query(client, query)));
+        } else {
+            self.effects.push(Effect::Client(client, ToClient::Ledger(LedgerAnswer::Unavailable.into())));
+        }
+    }
+
+    pub(super) fn on_answered(&mut self, client: ClientId, answer: LedgerAnswer) {
+        self.serving.queries -= 1;
+        self.effects.push(Effect::Client(client, ToClient::Ledger(answer.into())));
+    }
+
+    /// Trims all at or below `floor` that no pin holds.
+    pub(super) fn trim(&mut self, floor: Height) {
+        let Serving { pins, trimmed, .. } = &mut self.serving;
+        let now = self.now.steady;
+        pins.retain(|_, pin| now - pin.renewed < PIN_LEASE && now - pin.since < MAX_PIN);
+        let floor = pins.values().map(|pin| pin.height).fold(floor, Height::min);
+        if floor > *trimmed {
+            *trimmed = floor;
+            self.effects.push(Effect::Log(Command::Trim(floor)));
+        }
+    }
+}
