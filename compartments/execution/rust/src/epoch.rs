@@ -1,69 +1,93 @@
-//! A seated Execution: batches, unordered reads and imports.
+//! A seated Execution: batches, unordered reads, and the end and start of an epoch.
 
-use crate::answers::{Answers, ClientKeys};
-use crate::applications::{self, Turn};
+use crate::answers::Answers;
 use crate::map::Map;
 use crate::records::Chain;
-use crate::sessions::{self, Standing};
-use crate::tables::{
-    APPLICATIONS, Application, CLOCK, CachedReply, Code, EPOCH, PRINCIPALS, SESSIONS,
-};
-use splitbft_support::{BootKey, Seated, require};
-use splitbft_wire::batch::{Batch, batch_digest, request_digest};
-use splitbft_wire::crypto::{self, ExchangeKey};
+use crate::requests::{self, Place, Ran};
+use crate::tables::EPOCH;
+use crate::{applications, ledger, principals, wrap};
+use splitbft_support::{BootKey, Seated, Seats, require};
+use splitbft_wire::batch::{Batch, batch_digest};
+use splitbft_wire::crypto::ExchangeKey;
+use splitbft_wire::decision::Decision;
 use splitbft_wire::frame::{Executed, Output, Refusal};
-use splitbft_wire::limits::{
-    BATCH_BUDGET, MAX_CLOCK_STEP, MAX_OPERATIONS, MAX_REQUEST, MAX_STAMP_LAG, REPLY_CACHE,
-};
-use splitbft_wire::record::Record;
-use splitbft_wire::request::{Answer, Operation, Purpose, Reply, Request, SessionId};
 use splitbft_wire::roster::Roster;
-use splitbft_wire::seal::{self, Key};
-use splitbft_wire::vote::{Certificate, Checkpoint, Kind, StableCheckpoint};
-use splitbft_wire::{Digest, Height, Slot, decode, encode};
+use splitbft_wire::seal::Key;
+use splitbft_wire::vote::{Certificate, Checkpoint, Kind, Vote};
+use splitbft_wire::{Digest, Height, Slot, Version};
 use std::rc::Rc;
 
-/// What an import may hold beyond applications' data and cached replies: sessions and the like,
-/// and whatever one operation holds for a moment before it deletes.
-const IMPORT_MARGIN: u64 = 256 << 20;
+pub enum Phase {
+    /// It has a seat, but not the state.
+    Blank,
+    /// The map is unproven until it reaches `target`, so nothing is signed or answered (R15).
+    Importing { target: Checkpoint, slot: Slot, then: Option<Box<Past>> },
+    /// It runs what a recovery kept, and still signs and answers nothing (R20).
+    Replaying { slot: Slot, past: Box<Past> },
+    Serving,
+    /// It has run a Replace, and waits for the certificate (R17).
+    Closed,
+}
+
+/// The roster whose history a recovery kept.
+pub struct Past {
+    pub roster: Roster,
+    pub seats: Seats,
+}
 
 pub struct Epoch {
-    seated: Seated,
-    cluster: Digest,
-    quota: u64,
-    map: Map,
-    chain: Chain,
+    pub seated: Seated,
+    pub roster: Roster,
+    pub phase: Phase,
+    /// The last slot executed or imported under `roster`. It never falls (R15).
+    pub slot: Option<Slot>,
+    pub map: Map,
+    pub chain: Chain,
+    secret: Key,
     answers: Answers,
-    /// The last slot executed or imported. It never falls (R15).
-    slot: Slot,
-    /// While this is set the map is unproven, and nothing is signed or answered (R15).
-    importing: Option<(Slot, Checkpoint)>,
+}
+
+fn place(roster: &Roster, seats: &Seats, slot: Slot, height: Height) -> Place {
+    let hash = seats.rules.roster;
+    Place { cluster: roster.cluster.unwrap_or(hash), roster: hash, quota: roster.quota, slot, height }
+}
+
+/// Writes a roster into the state (R9).
+fn enter(map: &mut Map, roster: &Roster, previous: Option<&Roster>) {
+    map.store(EPOCH, &[], &roster.hash());
+    if previous.is_none_or(|previous| previous.root_principal != roster.root_principal) {
+        principals::set_root(map, &roster.root_principal);
+    }
 }
 
 impl Epoch {
-    pub fn genesis(
-        seated: Seated,
-        roster: &Roster,
-        secret: &Key,
-        boot_key: Rc<ExchangeKey>,
-    ) -> Self {
-        let cluster = seated.rules.roster;
-        // These writes stay in the journal, and so open the first record.
-        let mut map = Map::default();
-        let kv = Application { number: 0, code: Code::Builtin { version: 1 }, wake_at: None };
-        map.store(APPLICATIONS, b"kv", &kv);
-        map.store(EPOCH, &[], &cluster);
-        map.store(PRINCIPALS, &roster.root_principal, &"root");
-        Self {
-            cluster,
-            quota: roster.quota,
-            map,
-            chain: Chain::genesis(cluster, secret, roster.secret_generation),
-            answers: Answers::new(boot_key, secret, cluster, seated.seat),
-            slot: 0,
-            importing: None,
+    pub fn new(seated: Seated, roster: Roster, secret: Key, boot_key: Rc<ExchangeKey>) -> Self {
+        let mut answers = Answers::new(boot_key, &secret);
+        answers.seat(seated.rules.roster, seated.seat);
+        let mut epoch = Self {
+            chain: Chain::genesis(seated.rules.roster, &secret, roster.secret_generation),
+            map: Map::default(),
+            phase: Phase::Blank,
+            slot: None,
+            roster: roster.clone(),
             seated,
+            secret,
+            answers,
+        };
+        // An empty map is the right state only at genesis (R18).
+        if roster.is_genesis() {
+            epoch.start_empty(&roster);
+            (epoch.phase, epoch.slot) = (Phase::Serving, Some(0));
         }
+        epoch
+    }
+
+    /// These writes stay in the journal, and so open the first record.
+    pub fn start_empty(&mut self, genesis: &Roster) {
+        self.chain = Chain::genesis(genesis.hash(), &self.secret, genesis.secret_generation);
+        self.map = Map::default();
+        applications::install_builtins(&mut self.map);
+        enter(&mut self.map, genesis, None);
     }
 
     /// R7.
@@ -73,171 +97,108 @@ impl Epoch {
         certificate: &Certificate,
         batch: &Batch,
     ) -> Result<Output, Refusal> {
-        require(self.importing.is_none(), Refusal::WrongPhase)?;
-        require(certificate.claim.slot == self.slot + 1, Refusal::WrongSlot)?;
-        self.seated.check_certificate(Kind::Commit, certificate)?;
-        let digests = batch.request_digests();
-        require(
-            batch_digest(batch.stamp, &digests) == certificate.claim.digest,
-            Refusal::WrongDigest,
-        )?;
-
-        self.slot += 1;
-        self.advance_clock(batch.stamp);
-        let mut turn = Turn::begin(&self.map, self.quota, true);
-        turn.tick(&mut self.map);
-        let mut answers = Vec::new();
-        let mut answered = 0;
-        for ((index, request), digest) in (0..).zip(&batch.requests).zip(digests) {
-            let answer = self.order(&mut turn, index, request, digest, answered <= BATCH_BUDGET);
-            answered += answer.as_ref().map_or(0, |answer| answer.ciphertext.len());
-            answers.extend(answer);
-        }
-
-        let record = self.chain.emit(&mut self.map);
-        let checkpoint =
-            self.slot.is_multiple_of(self.seated.rules.checkpoint_interval).then(|| {
-                let checkpoint = self.chain.checkpoint();
-                (checkpoint, key.vote(&self.seated, Kind::Checkpoint, checkpoint.claim(self.slot)))
-            });
-        Ok(Output::Executed(Executed {
-            height: self.chain.head().height,
-            changed: turn.changed,
-            deadline: applications::deadline(&self.map),
-            checkpoint,
-            answers,
-            record: record.into(),
-        }))
-    }
-
-    /// R22: by the stamp's gain, capped, so that downtime expires no lease.
-    fn advance_clock(&mut self, stamp: u64) {
-        let mut clock = self.map.clock();
-        clock.now += stamp.saturating_sub(clock.highest_stamp).min(MAX_CLOCK_STEP);
-        // One stamp from the far future would otherwise stop the clock, and every lease, until then.
-        if stamp.saturating_add(MAX_STAMP_LAG) < clock.highest_stamp || stamp > clock.highest_stamp
-        {
-            clock.highest_stamp = stamp;
-        }
-        self.map.store(CLOCK, &[], &clock);
-    }
-
-    fn parse(&mut self, bytes: &[u8]) -> Option<(Request, ClientKeys)> {
-        let request =
-            decode::<Request>(bytes).filter(|request| request.header.cluster == self.cluster)?;
-        let keys = self.answers.keys(&request.header.session_key)?;
-        Some((request, keys))
-    }
-
-    /// Runs one ordered request. `None` is a no-op that gets no answer (R11).
-    fn order(
-        &mut self,
-        turn: &mut Turn,
-        index: u32,
-        bytes: &[u8],
-        digest: Digest,
-        may_repeat: bool,
-    ) -> Option<Answer> {
-        let (request, keys) = self.parse(bytes)?;
-        let session_key = &request.header.session_key;
         let height = self.chain.head().height + 1;
-        let reply = match request.header.purpose {
-            Purpose::Open { principal, seen } => {
-                sessions::is_signed_by(&request, &principal).then_some(())?;
-                let id = self.session_id(index);
-                // Dated by the client, or hosts could evict live sessions by replaying dead Opens.
-                let last_used = seen.min(height);
-                encode(&sessions::open(&mut self.map, session_key, principal, id, last_used))
+        let kept = self.roster.kept.map_or(0, |kept| kept.height);
+        let (roster, seats, last) = match (&mut self.phase, &mut self.slot) {
+            (Phase::Serving, Some(slot)) => (&self.roster, &*self.seated, slot),
+            (Phase::Replaying { slot, past }, _) if height <= kept => {
+                (&past.roster, &past.seats, slot)
             }
-            Purpose::Bundle { session, number, floor } => {
-                let Some(mut session) = sessions::find(&self.map, session_key, &session) else {
-                    return Some(self.answers.seal(&keys, digest, height, encode(&Reply::Unknown)));
-                };
-                sessions::is_signed_by(&request, &session.principal).then_some(())?;
-                match session.standing(&self.map, &digest, number, floor) {
-                    Standing::Cached(reply) if may_repeat => reply,
-                    Standing::Cached(_) | Standing::OutsideWindow => return None,
-                    Standing::Forgotten => encode(&Reply::Unknown),
-                    Standing::Fresh => {
-                        let reply = self.run(turn, &request, &keys, height)?;
-                        let cached = CachedReply { request: digest, reply };
-                        session.last_used = height;
-                        session.raise_floor(&mut self.map, floor);
-                        session.remember(&mut self.map, number, &cached);
-                        self.map.store(SESSIONS, session_key, &session);
-                        cached.reply
-                    }
-                }
-            }
-            Purpose::Read { .. } => return None,
+            _ => return Err(Refusal::WrongPhase),
         };
-        Some(self.answers.seal(&keys, digest, height, reply))
+        let slot = *last + 1;
+        require(certificate.claim.slot == slot, Refusal::WrongSlot)?;
+        seats.check_certificate(Kind::Commit, certificate)?;
+        let digests = batch.request_digests();
+        let digest = batch_digest(batch.stamp, &digests);
+        require(digest == certificate.claim.digest, Refusal::WrongDigest)?;
+        let serving = seats.rules.roster == self.seated.rules.roster;
+        if let Some(decision) = Decision::ending(batch, roster) {
+            // A recovery ends before any Replace that it does not carry out (R20).
+            require(serving, Refusal::WrongPhase)?;
+            return Ok(self.close(key, slot, &decision.roster));
+        }
+
+        *last = slot;
+        let place = place(roster, seats, slot, height);
+        let Ran { changed, answers, leaves, wants_checkpoint } =
+            requests::run_batch(&mut self.map, &mut self.answers, &place, batch, digests);
+        let mut executed = Executed { changed, leaves, ..self.finish() };
+        if serving {
+            executed.answers = answers;
+            if wants_checkpoint || slot.is_multiple_of(self.seated.rules.checkpoint_interval) {
+                executed.checkpoint = Some(self.sign_checkpoint(key, slot, None));
+            }
+        }
+        Ok(Output::Executed(executed.into()))
     }
 
-    /// R12: a position in the log names one session, ever.
-    fn session_id(&self, index: u32) -> SessionId {
-        let position = encode(&(self.seated.rules.roster, self.slot, index));
-        let digest = crypto::sha256(&[b"splitbft session", &position]);
-        std::array::from_fn(|byte| digest[byte])
+    /// R17 and R18.
+    fn close(&mut self, key: &BootKey, slot: Slot, next: &Roster) -> Output {
+        let hash = next.hash();
+        (self.phase, self.slot) = (Phase::Closed, Some(slot));
+        enter(&mut self.map, next, Some(&self.roster));
+        let mut executed = self.finish();
+        executed.checkpoint = Some(self.sign_checkpoint(key, slot, Some(hash)));
+        let recipients = next.members.iter().map(|member| &member.exchange_key);
+        executed.wraps = recipients.map(|key| wrap::close(&self.secret, &hash, key)).collect();
+        Output::Executed(executed.into())
     }
 
-    /// Unseals a request's operations, runs them, and returns the encoded reply.
-    fn run(
-        &mut self,
-        turn: &mut Turn,
-        request: &Request,
-        keys: &ClientKeys,
-        height: Height,
-    ) -> Option<Vec<u8>> {
-        let plaintext = seal::unseal(&keys.request, &request.header, &request.ciphertext)?;
-        let operations =
-            decode::<Vec<Operation>>(&plaintext).filter(|list| list.len() <= MAX_OPERATIONS)?;
-        Some(encode(&Reply::Outcomes { height, outcomes: turn.run(&mut self.map, &operations) }))
+    /// An Execution that did not itself reach the closing checkpoint must import.
+    pub fn advance(&mut self, seated: Seated, next: Roster, closing: &Checkpoint) {
+        let level = matches!(self.phase, Phase::Closed) && self.chain.head() == closing.head;
+        (self.phase, self.slot) = if level { (Phase::Serving, Some(0)) } else { (Phase::Blank, None) };
+        self.answers.seat(seated.rules.roster, seated.seat);
+        (self.seated, self.roster) = (seated, next);
+    }
+
+    /// R20: slot 1 of a recovery's epoch is this record, and needs no agreement.
+    pub fn on_reopen(&mut self, key: &BootKey) -> Result<Output, Refusal> {
+        let height = self.chain.head().height;
+        let kept = self.roster.kept.filter(|kept| kept.height == height);
+        let (Phase::Replaying { past, .. }, Some(kept)) = (&self.phase, kept) else {
+            return Err(Refusal::WrongPhase);
+        };
+        enter(&mut self.map, &self.roster, Some(&past.roster));
+        if kept.revision_floor > 0 {
+            let place = place(&self.roster, &self.seated, 1, height + 1);
+            applications::raise_revision(&mut self.map, &self.answers, &place, kept.revision_floor);
+        }
+        (self.phase, self.slot) = (Phase::Serving, Some(1));
+        let mut executed = self.finish();
+        executed.checkpoint = Some(self.sign_checkpoint(key, 1, None));
+        Ok(Output::Executed(executed.into()))
+    }
+
+    /// Makes the record of what the journal holds.
+    fn finish(&mut self) -> Executed {
+        let record = self.chain.emit(&mut self.map).into();
+        Executed {
+            height: self.chain.head().height,
+            changed: false,
+            deadline: applications::deadline(&self.map),
+            checkpoint: None,
+            wraps: Vec::new(),
+            answers: Vec::new(),
+            ledger_size: ledger::head(&self.map).size,
+            leaves: Vec::new(),
+            record,
+        }
+    }
+
+    fn sign_checkpoint(&self, key: &BootKey, slot: Slot, next: Option<Digest>) -> (Checkpoint, Vote) {
+        let (base, head, ledger) = (self.chain.base(), self.chain.head(), ledger::head(&self.map));
+        let checkpoint = Checkpoint { version: Version, base, head, ledger, next };
+        (checkpoint, key.vote(&self.seated, Kind::Checkpoint, checkpoint.claim(slot)))
     }
 
     /// R15.
-    pub fn on_read(&mut self, bytes: &[u8]) -> Result<Output, Refusal> {
-        require(self.importing.is_none(), Refusal::WrongPhase)?;
-        require(bytes.len() <= MAX_REQUEST, Refusal::BadRequest)?;
-        let (request, keys) = self.parse(bytes).ok_or(Refusal::BadRequest)?;
-        let Purpose::Read { session, .. } = request.header.purpose else {
-            return Err(Refusal::BadRequest);
+    pub fn on_read(&mut self, request: &[u8]) -> Result<Output, Refusal> {
+        let (Phase::Serving, Some(slot)) = (&self.phase, self.slot) else {
+            return Err(Refusal::WrongPhase);
         };
-        let height = self.chain.head().height;
-        let reply = if sessions::find(&self.map, &request.header.session_key, &session).is_some() {
-            let mut turn = Turn::begin(&self.map, self.quota, false);
-            self.run(&mut turn, &request, &keys, height).ok_or(Refusal::BadRequest)?
-        } else {
-            encode(&Reply::Unknown)
-        };
-        Ok(Output::Answered(self.answers.seal(&keys, request_digest(bytes), height, reply)))
-    }
-
-    /// R9 and R15.
-    pub fn on_import_begin(&mut self, stable: &StableCheckpoint) -> Result<Output, Refusal> {
-        let StableCheckpoint { checkpoint, certificate } = stable;
-        self.seated.check_checkpoint(self.slot, certificate)?;
-        let slot = certificate.claim.slot;
-        require(checkpoint.claim(slot) == certificate.claim, Refusal::WrongDigest)?;
-        self.chain.begin_import(&mut self.map, checkpoint.base);
-        self.importing = Some((slot, *checkpoint));
-        Ok(Output::Accepted)
-    }
-
-    /// R15: the run counts only once it leads from the certified base to the certified head.
-    pub fn on_import_record(&mut self, record: &Record) -> Result<Output, Refusal> {
-        let (slot, target) = self.importing.ok_or(Refusal::WrongPhase)?;
-        let max_bytes = applications::ceiling(self.quota) + REPLY_CACHE + IMPORT_MARGIN;
-        let applied = self.chain.import(&mut self.map, record, max_bytes).is_some();
-        if applied && self.chain.head().height < target.head.height {
-            return Ok(Output::Accepted);
-        }
-        if applied && self.chain.head() == target.head {
-            self.importing = None;
-            self.slot = slot;
-            return Ok(Output::Imported { deadline: applications::deadline(&self.map) });
-        }
-        self.chain.begin_import(&mut self.map, target.base);
-        Err(Refusal::BadRecord)
+        let place = place(&self.roster, &self.seated, slot, self.chain.head().height);
+        requests::read(&mut self.map, &mut self.answers, &place, request).map(Output::Answered)
     }
 }

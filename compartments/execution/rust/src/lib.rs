@@ -3,25 +3,33 @@
 mod answers;
 mod applications;
 mod epoch;
+mod grants;
+mod idempotency;
+mod import;
 mod key;
+mod ledger;
+mod management;
 mod map;
+mod principals;
 mod records;
+mod requests;
 mod runner;
 mod services;
 mod sessions;
 mod tables;
-mod unwrap;
+mod wrap;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use runner::splitbft_service;
 
 use epoch::Epoch;
-use splitbft_support::{BootKey, Machine, export_compartment, require};
+use splitbft_support::{BootKey, Machine, Seated, export_compartment, require};
 use splitbft_wire::crypto::ExchangeKey;
 use splitbft_wire::frame::{Hello, Input, Output, Refusal, Wrap};
+use splitbft_wire::limits;
 use splitbft_wire::roster::{BEHAVIOUR, Compartment, Roster};
 use splitbft_wire::seal::{self, Key};
-use splitbft_wire::{Digest, limits};
+use splitbft_wire::vote::StableCheckpoint;
 use std::rc::Rc;
 
 export_compartment!(Execution);
@@ -51,36 +59,48 @@ impl Machine for Execution {
         let epoch = self.epoch.as_mut().ok_or(Refusal::NotSeated);
         match input {
             Input::Bind(digest) => Ok(self.key.bind(&digest)),
-            Input::Provision { roster, wrap } => self.on_provision(&roster, &wrap),
+            Input::Provision { roster, wrap } => self.on_provision(roster, &wrap),
+            Input::Advance { closing, roster } => self.on_advance(&closing, roster),
             Input::Execute { certificate, batch } => {
                 epoch?.on_execute(&self.key, &certificate, &batch)
             }
+            Input::Reopen => epoch?.on_reopen(&self.key),
             Input::Read(request) => epoch?.on_read(&request),
-            Input::ImportBegin(stable) => epoch?.on_import_begin(&stable),
-            Input::ImportRecord(record) => epoch?.on_import_record(&record),
+            Input::ImportBegin(import) => epoch?.on_import_begin(*import),
+            Input::ImportRecord(record) => epoch?.on_import_record(&self.key, &record),
             _ => Err(Refusal::Malformed),
         }
     }
 }
 
 impl Execution {
-    /// R18.
-    fn on_provision(&mut self, roster: &Roster, wrap: &Wrap) -> Result<Output, Refusal> {
-        // With a second wrap, a host could bring the first one's secret under its own roster.
-        require(self.epoch.is_none(), Refusal::Stale)?;
-        let seated = self.key.sit(roster, None)?;
+    fn sit(&self, roster: &Roster) -> Result<Seated, Refusal> {
+        let seated = self.key.sit(roster, self.epoch.as_ref().map(|epoch| &epoch.seated))?;
         let member = &roster.members[usize::from(seated.seat)];
         require(member.exchange_key == self.exchange_key.public(), Refusal::NotSeated)?;
-        // An empty map is the right state only at genesis.
-        let genesis = roster.predecessor == Digest::default()
-            && roster.epoch == 0
-            && roster.recoveries == 0
-            && roster.kept.is_none();
-        require(genesis && roster.behaviour == BEHAVIOUR, Refusal::Unsupported)?;
-        let secret = unwrap::open(&self.exchange_key, &seated.rules.roster, wrap)
+        require(roster.behaviour == BEHAVIOUR, Refusal::Unsupported)?;
+        Ok(seated)
+    }
+
+    /// R18.
+    fn on_provision(&mut self, roster: Roster, wrap: &Wrap) -> Result<Output, Refusal> {
+        // With a second wrap, a host could bring the first one's secret under its own roster.
+        require(self.epoch.is_none(), Refusal::Stale)?;
+        let seated = self.sit(&roster)?;
+        let secret = wrap::open(&self.exchange_key, &seated.rules.roster, wrap)
             .filter(|secret| seal::cluster_key(secret).public() == roster.secret_commitment)
             .ok_or(Refusal::BadWrap)?;
-        self.epoch = Some(Epoch::genesis(seated, roster, &secret, self.exchange_key.clone()));
+        self.epoch = Some(Epoch::new(seated, roster, secret, self.exchange_key.clone()));
+        Ok(Output::Accepted)
+    }
+
+    /// R17: no Execution goes on without the closing certificate.
+    fn on_advance(&mut self, closing: &StableCheckpoint, next: Roster) -> Result<Output, Refusal> {
+        let epoch = self.epoch.as_ref().ok_or(Refusal::NotSeated)?;
+        import::check_snapshot(&epoch.seated, closing, Some(next.hash()))?;
+        let seated = self.sit(&next)?;
+        let epoch = self.epoch.as_mut().ok_or(Refusal::NotSeated)?;
+        epoch.advance(seated, next, &closing.checkpoint);
         Ok(Output::Accepted)
     }
 }

@@ -5,7 +5,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use splitbft_wire::frame::take;
 use splitbft_wire::record::{Record, RecordHeader};
 use splitbft_wire::seal::{self, Key};
-use splitbft_wire::vote::{Checkpoint, Link};
+use splitbft_wire::vote::Link;
 use splitbft_wire::{Digest, Version, crypto, decode, encode, encode_into};
 
 /// The tag of a record's last item, the [`Sweep`].
@@ -49,8 +49,9 @@ impl Chain {
         self.head
     }
 
-    pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { version: Version, base: self.sweep.snapshot_base, head: self.head }
+    /// The records after this, up to the head, are a snapshot.
+    pub fn base(&self) -> Link {
+        self.sweep.snapshot_base
     }
 
     /// Ends a batch: makes a record of the map's journal.

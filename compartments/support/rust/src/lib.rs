@@ -7,7 +7,7 @@ mod seat;
 pub mod wasi;
 
 pub use frames::serve;
-pub use seat::{BootKey, Seated};
+pub use seat::{BootKey, Seated, Seats};
 
 use splitbft_wire::frame::{Hello, Input, Output, Refusal};
 use splitbft_wire::seal::Key;

@@ -7,6 +7,7 @@ use splitbft_wire::roster::{Compartment, Roster, Rules};
 use splitbft_wire::seal::{self, Key};
 use splitbft_wire::vote::{Certificate, Claim, Kind, Signer, Vote, binding_statement};
 use splitbft_wire::{Digest, PublicKey, Seat, Slot, Version};
+use std::ops::Deref;
 
 /// Made at boot and never stored, so a restarted or cloned keep is a stranger (R16).
 pub struct BootKey {
@@ -39,10 +40,7 @@ impl BootKey {
             roster.seat_of(self.compartment, &self.key.public()).ok_or(Refusal::NotSeated)?;
         // Sitting twice in one epoch would forget this seat's votes.
         require(current.is_none_or(|current| roster.epoch > current.epoch), Refusal::Stale)?;
-        let holders = roster.members.iter().flat_map(|member| &member.holders);
-        let keys: Option<_> = holders.map(|holder| VerifyingKey::import(&holder.key)).collect();
-        let keys = keys.ok_or(Refusal::Malformed)?;
-        Ok(Seated { rules: roster.rules(), seat, epoch: roster.epoch, keys })
+        Ok(Seated { seats: Seats::of(roster)?, seat, epoch: roster.epoch })
     }
 
     pub fn vote(&self, seated: &Seated, kind: Kind, claim: Claim) -> Vote {
@@ -52,14 +50,33 @@ impl BootKey {
 }
 
 pub struct Seated {
-    pub rules: Rules,
+    seats: Seats,
     pub seat: Seat,
     epoch: u64,
+}
+
+impl Deref for Seated {
+    type Target = Seats;
+
+    fn deref(&self) -> &Seats {
+        &self.seats
+    }
+}
+
+/// What it takes to check a roster's votes.
+pub struct Seats {
+    pub rules: Rules,
     /// Three for each seat.
     keys: Vec<VerifyingKey>,
 }
 
-impl Seated {
+impl Seats {
+    pub fn of(roster: &Roster) -> Result<Self, Refusal> {
+        let holders = roster.members.iter().flat_map(|member| &member.holders);
+        let keys: Option<_> = holders.map(|holder| VerifyingKey::import(&holder.key)).collect();
+        Ok(Self { rules: roster.rules(), keys: keys.ok_or(Refusal::Malformed)? })
+    }
+
     /// Checks one signature, by the compartment that makes this kind (R1, R2).
     pub fn check_vote(&self, kind: Kind, claim: &Claim, signer: &Signer) -> Result<(), Refusal> {
         let key = kind.signer().and_then(|compartment| {

@@ -40,9 +40,9 @@ fn the_run_of_any_checkpoint_restores_the_map_and_the_sweep() {
             write_batch(&mut map, &mut random, seed % 3, height);
             records.push(source.emit(&mut map));
             if random.random_bool(0.1) {
-                let checkpoint = source.checkpoint();
-                copy.begin_import(&mut copied, checkpoint.base);
-                for record in &records[checkpoint.base.height as usize..] {
+                let base = source.base();
+                copy.begin_import(&mut copied, base);
+                for record in &records[base.height as usize..] {
                     copy.import(&mut copied, record, u64::MAX).unwrap();
                 }
                 assert_eq!(contents(&copied), contents(&map), "seed {seed}");
@@ -63,7 +63,7 @@ fn a_run_stays_within_four_times_the_peak_state() {
             write_batch(&mut map, &mut random, seed % 3, height);
             sizes.push(source.emit(&mut map).ciphertext.len() as u64);
             peak = peak.max(map.total_bytes());
-            let run: u64 = sizes[source.checkpoint().base.height as usize..].iter().sum();
+            let run: u64 = sizes[source.base().height as usize..].iter().sum();
             assert!(run <= 4 * peak, "seed {seed}, height {height}: {run} against {peak}");
         }
     }
