@@ -40,17 +40,18 @@ pub fn die_with_parent() -> Result<(), Error> {
         .map_err(Error::system("tie itself to its parent"))
 }
 
-/// Every other system call now fails with EPERM, on every thread.
-pub fn confine() -> Result<(), Error> {
+/// Every other system call now fails with EPERM, on every thread. Only a keep that `compiles`
+/// applications can still make memory executable.
+pub fn confine(compiles: bool) -> Result<(), Error> {
     // The size limit alone does not stop a dump that is piped to a crash reporter.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)
         .map_err(Error::system("disable core dumps"))?;
-    let filter = filter().map_err(Error::system("build its seccomp filter"))?;
+    let filter = filter(compiles).map_err(Error::system("build its seccomp filter"))?;
     seccompiler::apply_filter_all_threads(&filter)
         .map_err(Error::system("confine itself with seccomp"))
 }
 
-fn filter() -> Result<BpfProgram, BackendError> {
+fn filter(compiles: bool) -> Result<BpfProgram, BackendError> {
     let only_if = |argument: u8, comparison: SeccompCmpOp, value: u64| {
         let condition = SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value);
         SeccompRule::new(vec![condition?]).map(|rule| vec![rule])
@@ -62,8 +63,14 @@ fn filter() -> Result<BpfProgram, BackendError> {
         (libc::SYS_write, only_if(0, Le, 2)?),
         (libc::SYS_ioctl, only_if(1, Eq, PAGEMAP_SCAN)?),
         (libc::SYS_mmap, not_executable.clone()),
-        (libc::SYS_mprotect, not_executable),
+        (libc::SYS_mprotect, not_executable.clone()),
     ]);
+    if compiles {
+        let not_writable = only_if(2, MaskedEq(libc::PROT_WRITE as u64), 0)?;
+        rules.insert(libc::SYS_mprotect, [not_executable, not_writable].concat());
+        // On Arm, this is how other cores learn of new code.
+        rules.insert(libc::SYS_membarrier, Vec::new());
+    }
     let refuse = SeccompAction::Errno(libc::EPERM as u32);
     let architecture = std::env::consts::ARCH.try_into()?;
     SeccompFilter::new(rules, refuse, SeccompAction::Allow, architecture)?.try_into()

@@ -1,9 +1,11 @@
 //! The keep as a process.
 
 use crate::announce::Announcer;
-use crate::{Builtin, Error, Runtime};
+use crate::runtime::on_large_stack;
+use crate::{Builtin, Error, Module, Runtime};
 use rustix::fd::BorrowedFd;
 use rustix::process::{Resource, Rlimit, setrlimit};
+use splitbft_wire::Digest;
 use splitbft_wire::crypto::sha256;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
@@ -21,8 +23,13 @@ pub fn serve(wasm: &[u8], builtins: &[Builtin]) -> Result<(), Error> {
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })
         .map_err(Error::system("disable core dumps"))?;
     let module = Runtime::new(builtins)?.compile(wasm)?;
+    // A confined process can start no thread.
+    on_large_stack(|| confine_and_run(&module, sha256(&[wasm])))
+}
+
+fn confine_and_run(module: &Module, measurement: Digest) -> Result<(), Error> {
     #[cfg(target_os = "linux")]
-    crate::confine::confine()?;
+    crate::confine::confine(module.compiles())?;
 
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(Error::system("draw a random seed"))?;
@@ -30,11 +37,11 @@ pub fn serve(wasm: &[u8], builtins: &[Builtin]) -> Result<(), Error> {
     let stdio = Announcer {
         input: Unbuffered(rustix::stdio::stdin()),
         output: Unbuffered(rustix::stdio::stdout()),
-        measurement: sha256(&[wasm]),
+        measurement,
         held: Vec::new(),
         announced: announced.clone(),
     };
-    module.run(seed, stdio)?;
+    module.run_here(seed, stdio)?;
     if announced.load(Relaxed) { Ok(()) } else { Err(Error::NoHello) }
 }
 

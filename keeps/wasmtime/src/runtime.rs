@@ -7,6 +7,7 @@ use splitbft_runner::native::{self, Applications, MemoryCap, OutOfMemory, Runner
 use splitbft_runner::{Builtin, RUNNER_MODULE, SERVICE_EXPORT};
 use std::io::{Read, Write};
 use std::sync::{Mutex, PoisonError};
+use std::thread;
 use wasmtime::{Caller, Engine, ExternType, InstancePre, Linker, Memory, Store};
 
 /// The memory cap of a module that imports the runner.
@@ -49,7 +50,7 @@ impl Runtime {
         Ok(Self { linker, builtins: builtins.to_vec(), applications: Mutex::default() })
     }
 
-    /// Running the result opens no file and maps no code, so a confined process can do it.
+    /// Running the result opens no file, so a confined process can do it.
     pub fn compile(&self, wasm: &[u8]) -> Result<Module, Error> {
         let invalid = |error: wasmtime::Error| Error::Invalid(format!("{error:#}"));
         let module = wasmtime::Module::new(self.linker.engine(), wasm).map_err(invalid)?;
@@ -82,7 +83,7 @@ impl Runtime {
 }
 
 fn linker() -> wasmtime::Result<Linker<State>> {
-    let mut linker = Linker::new(&Engine::new(&native::deterministic_config())?);
+    let mut linker = Linker::new(&Engine::new(&native::compartment_config())?);
     wasi::add_to_linker(&mut linker)?;
     crypto::add_to_linker(&mut linker)?;
     native::add_to_linker(&mut linker, |state: &mut State| {
@@ -119,6 +120,21 @@ impl Module {
         seed: [u8; 32],
         stdio: impl Read + Write + Send + 'static,
     ) -> Result<(), Error> {
+        on_large_stack(|| self.run_here(seed, stdio))
+    }
+
+    /// Whether running it may map code, for the applications that it loads.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn compiles(&self) -> bool {
+        self.applications.is_some()
+    }
+
+    /// Must be called within [`on_large_stack`].
+    pub(crate) fn run_here(
+        &self,
+        seed: [u8; 32],
+        stdio: impl Stdio + 'static,
+    ) -> Result<(), Error> {
         let runner = self.applications.clone().map(Runner::new);
         let state = State {
             stdio: Box::new(stdio),
@@ -141,6 +157,15 @@ impl Module {
         store.data_mut().memory = instance.get_memory(&mut store, "memory");
         instance.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ())
     }
+}
+
+/// Does `work` on a thread whose stack holds the deepest nest of applications.
+pub(crate) fn on_large_stack(work: impl FnOnce() -> Result<(), Error> + Send) -> Result<(), Error> {
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(native::THREAD_STACK);
+        let thread = builder.spawn_scoped(scope, work).map_err(Error::system("start a thread"))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// Recovers the error that an import raised, or else describes the trap, its cause first.

@@ -1,5 +1,7 @@
 //! What passes between Execution and an application, on any engine.
 
+use crate::handles::{MAX_LOADED, MAX_NESTING};
+use crate::metering::cost;
 use std::ops::Range;
 
 /// A breach of the ABI. It halts the keep, since no reply could be the same everywhere.
@@ -11,10 +13,14 @@ pub enum Fault {
     ExecutionPointer,
     #[error("Execution's service returned {0}, which is neither -1, -2 nor a range")]
     ServiceResult(i64),
-    #[error("Execution ran application {0}, which `builtin` never returned")]
+    #[error("Execution named application {0}, which is not loaded")]
     UnknownHandle(i32),
-    #[error("Execution ran an application that is already running")]
+    #[error("Execution ran or unloaded an application that is running")]
     Reentered,
+    #[error("Execution loaded more than {MAX_LOADED} applications")]
+    TooManyLoaded,
+    #[error("Execution nested runs more than {MAX_NESTING} deep")]
+    TooDeep,
 }
 
 /// What `run` returns.
@@ -25,6 +31,11 @@ pub enum Outcome {
     Refused = 1,
     Stopped = 2,
     ArgumentsTooLarge = 3,
+    Trap = 4,
+    OutOfFuel = 5,
+    StackOverflow = 6,
+    OutOfMemory = 7,
+    BadPointer = 8,
 }
 
 impl Outcome {
@@ -39,10 +50,10 @@ impl Outcome {
     }
 }
 
-/// How an application's `call` ends.
+/// How an application's `call` or `take` ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// `call` returns this.
+    /// The application goes on, and a `call` returns this.
     Resume(i32),
     /// The engine unwinds the application, and `run` returns this.
     Unwind(Outcome),
@@ -77,17 +88,50 @@ pub trait Execution {
     fn service(&mut self, service: u32, a_length: u32, b_length: u32) -> Result<i64, Self::Error>;
 }
 
+/// The fuel of a metered run.
+#[derive(Clone, Copy)]
+pub struct Fuel {
+    /// Where Execution keeps it.
+    address: u32,
+    /// The engine copies this to the module's global when it enters the module, and back when
+    /// it leaves.
+    pub left: i64,
+}
+
+impl Fuel {
+    pub fn load<E: Execution + ?Sized>(execution: &mut E, address: u32) -> Result<Self, Fault> {
+        let mut bytes = [0; 8];
+        execution.read(address, &mut bytes)?;
+        Ok(Self { address, left: i64::from_le_bytes(bytes) })
+    }
+
+    /// Metered code overdraws before it notices. Storing -1 keeps that out of every result.
+    fn store<E: Execution + ?Sized>(self, execution: &mut E) -> Result<(), Fault> {
+        execution.write(self.address, &self.left.max(-1).to_le_bytes())
+    }
+}
+
 /// One `run`, and the two imports that the application has during it.
 #[derive(Clone, Copy, Default)]
 pub struct Invocation {
     scratch: Span,
     /// What `take` would copy, in Execution's memory.
     result: Span,
+    /// A builtin has none.
+    pub fuel: Option<Fuel>,
 }
 
 impl Invocation {
-    pub fn new(input: Span, scratch: Span) -> Self {
-        Self { scratch, result: input }
+    pub fn new(input: Span, scratch: Span, fuel: Option<Fuel>) -> Self {
+        Self { scratch, result: input, fuel }
+    }
+
+    /// Returns whether the run may go on.
+    pub fn charge(&mut self, cost: i64) -> bool {
+        self.fuel.as_mut().is_none_or(|fuel| {
+            fuel.left = fuel.left.saturating_sub(cost);
+            fuel.left >= 0
+        })
     }
 
     pub fn call<E: Execution + ?Sized>(
@@ -98,86 +142,82 @@ impl Invocation {
         a: Span,
         b: Span,
     ) -> Result<Step, E::Error> {
-        let a_bytes = &memory[a.within(memory.len()).ok_or(Fault::ApplicationPointer)?];
-        let b_bytes = &memory[b.within(memory.len()).ok_or(Fault::ApplicationPointer)?];
-        if u64::from(a.length) + u64::from(b.length) > self.scratch.length.into() {
+        let Some((a_range, b_range)) = a.within(memory.len()).zip(b.within(memory.len())) else {
+            return Ok(self.bad_pointer()?);
+        };
+        let length = a.length.checked_add(b.length).filter(|sum| *sum <= self.scratch.length);
+        let Some(length) = length else {
             return Ok(Step::Unwind(Outcome::ArgumentsTooLarge));
+        };
+        if !self.charge(cost::import(length)) {
+            return Ok(Step::Unwind(Outcome::OutOfFuel));
         }
         let after_a = self.scratch.pointer.checked_add(a.length).ok_or(Fault::ExecutionPointer)?;
-        execution.write(self.scratch.pointer, a_bytes)?;
-        execution.write(after_a, b_bytes)?;
+        execution.write(self.scratch.pointer, &memory[a_range])?;
+        execution.write(after_a, &memory[b_range])?;
         self.result = Span::default();
-        match execution.service(service, a.length, b.length)? {
-            -1 => Ok(Step::Resume(-1)),
-            -2 => Ok(Step::Unwind(Outcome::Stopped)),
+        let length = match self.serve(execution, service, a.length, b.length)? {
+            -1 => -1,
+            -2 => return Ok(Step::Unwind(Outcome::Stopped)),
             packed @ 0.. => {
                 self.result = Span::new(packed as u32, (packed >> 32) as u32);
-                Ok(Step::Resume(self.result.length as i32))
+                self.result.length as i32
             }
-            other => Err(Fault::ServiceResult(other).into()),
-        }
+            other => return Err(Fault::ServiceResult(other).into()),
+        };
+        Ok(if self.is_spent() { Step::Unwind(Outcome::OutOfFuel) } else { Step::Resume(length) })
     }
 
     pub fn take<E: Execution + ?Sized>(
-        &self,
+        &mut self,
         execution: &mut E,
         memory: &mut [u8],
         destination: u32,
-    ) -> Result<(), Fault> {
-        if self.result.length == 0 {
-            return Ok(());
+    ) -> Result<Step, Fault> {
+        if !self.charge(cost::import(self.result.length)) {
+            return Ok(Step::Unwind(Outcome::OutOfFuel));
         }
-        let range = Span::new(destination, self.result.length).within(memory.len());
-        execution.read(self.result.pointer, &mut memory[range.ok_or(Fault::ApplicationPointer)?])
-    }
-}
-
-/// The live instance of each application, by handle.
-pub struct Instances<T> {
-    slots: Vec<Slot<T>>,
-}
-
-enum Slot<T> {
-    Fresh,
-    Live(T),
-    /// A service may call `run` and `reset`, so the instance is out on loan meanwhile.
-    Running {
-        reset: bool,
-    },
-}
-
-impl<T> Instances<T> {
-    pub fn new(applications: usize) -> Self {
-        Self { slots: (0..applications).map(|_| Slot::Fresh).collect() }
-    }
-
-    /// Starts a run. Returns the live instance, if there is one.
-    pub fn begin(&mut self, handle: i32) -> Result<Option<T>, Fault> {
-        match std::mem::replace(self.slot(handle)?, Slot::Running { reset: false }) {
-            Slot::Fresh => Ok(None),
-            Slot::Live(instance) => Ok(Some(instance)),
-            Slot::Running { .. } => Err(Fault::Reentered),
+        if self.result.length > 0 {
+            let Some(range) = Span::new(destination, self.result.length).within(memory.len())
+            else {
+                return self.bad_pointer();
+            };
+            execution.read(self.result.pointer, &mut memory[range])?;
         }
+        Ok(Step::Resume(0))
     }
 
-    pub fn end(&mut self, handle: i32, instance: T, outcome: Outcome) -> Result<(), Fault> {
-        let slot = self.slot(handle)?;
-        let keep = outcome.keeps_instance() && matches!(slot, Slot::Running { reset: false });
-        *slot = if keep { Slot::Live(instance) } else { Slot::Fresh };
-        Ok(())
+    /// Hands back the fuel. Returns what `run` does, given how the application ended.
+    pub fn finish<E: Execution + ?Sized>(
+        self,
+        execution: &mut E,
+        ending: Outcome,
+    ) -> Result<Outcome, Fault> {
+        self.fuel.map_or(Ok(()), |fuel| fuel.store(execution))?;
+        // Whatever the application did on overdrawn fuel does not count.
+        Ok(if self.is_spent() && ending != Outcome::Stopped { Outcome::OutOfFuel } else { ending })
     }
 
-    pub fn reset(&mut self) {
-        for slot in &mut self.slots {
-            match slot {
-                Slot::Running { reset } => *reset = true,
-                _ => *slot = Slot::Fresh,
-            }
+    fn is_spent(&self) -> bool {
+        self.fuel.is_some_and(|fuel| fuel.left < 0)
+    }
+
+    fn serve<E: Execution + ?Sized>(
+        &mut self,
+        execution: &mut E,
+        service: u32,
+        a_length: u32,
+        b_length: u32,
+    ) -> Result<i64, E::Error> {
+        self.fuel.map_or(Ok(()), |fuel| fuel.store(execution))?;
+        let result = execution.service(service, a_length, b_length)?;
+        if let Some(fuel) = &mut self.fuel {
+            *fuel = Fuel::load(execution, fuel.address)?;
         }
+        Ok(result)
     }
 
-    fn slot(&mut self, handle: i32) -> Result<&mut Slot<T>, Fault> {
-        let index = usize::try_from(handle).ok();
-        index.and_then(|index| self.slots.get_mut(index)).ok_or(Fault::UnknownHandle(handle))
+    fn bad_pointer(&self) -> Result<Step, Fault> {
+        self.fuel.map(|_| Step::Unwind(Outcome::BadPointer)).ok_or(Fault::ApplicationPointer)
     }
 }

@@ -1,8 +1,11 @@
 //! Runs applications for the Execution compartment. `docs/imports.md` gives the ABI.
 //!
-//! [`abi`] holds the rules and knows no engine. [`native`] binds them to wasmtime.
+//! [`abi`], [`handles`] and [`metering`] hold the rules and know no engine. [`native`] binds
+//! them to wasmtime.
 
 pub mod abi;
+pub mod handles;
+pub mod metering;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod native;
 
@@ -12,8 +15,8 @@ pub const RUNNER_MODULE: &str = "splitbft_runner_1";
 pub const APPLICATION_INTERFACE: &str = "splitbft_app_1";
 /// The function that Execution exports to serve applications.
 pub const SERVICE_EXPORT: &str = "splitbft_service";
-/// The most memory that one application may have.
-pub const APPLICATION_MEMORY: usize = 256 << 20;
+/// The most memory that a builtin may have.
+pub const BUILTIN_MEMORY: usize = 256 << 20;
 
 /// An application that ships with the keep. It bounds its own work, so it runs unmetered.
 #[derive(Clone, Copy)]

@@ -33,7 +33,8 @@ fn compartment(fields: &str, body: &str) -> Vec<u8> {
 
 /// The fields of an Execution, whose one service writes its scratch to stdout.
 const RUNNER: &str = r#"
-  (import "splitbft_runner_1" "run" (func $run (param i32 i32 i32 i32 i32 i32) (result i32)))
+  (import "splitbft_runner_1" "run" (func $run (param i32 i32 i32 i32 i32 i32 i32) (result i32)))
+  (import "splitbft_runner_1" "load" (func $load (param i32 i32) (result i32)))
   (import "splitbft_runner_1" "reset" (func $reset))
   (func (export "splitbft_service") (param i32 i32 i32) (result i64)
     (call $write (i32.const 2000) (i32.add (local.get 1) (local.get 2)))
@@ -43,7 +44,7 @@ const RUNNER: &str = r#"
 const SERVE: &str = "(loop $next
   (if (local.tee $count (call $read)) (then
     (drop (call $run (i32.const 0) (i32.const 0)
-      (i32.const 1000) (local.get $count) (i32.const 2000) (i32.const 2000)))
+      (i32.const 1000) (local.get $count) (i32.const 2000) (i32.const 2000) (i32.const 0)))
     (call $reset)
     (br $next))))";
 

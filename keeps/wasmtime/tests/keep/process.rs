@@ -33,11 +33,23 @@ fn child() {
             "exec",
             Err(std::os::unix::process::CommandExt::exec(Command::new(program).arg("--list"))),
         ),
+        ("code", protect_a_page(libc::PROT_READ | libc::PROT_EXEC)),
+        ("writable code", protect_a_page(libc::PROT_WRITE | libc::PROT_EXEC)),
     ];
     for (what, outcome) in attempts {
         eprintln!("{what}: {:?}", outcome.map_err(|error| error.kind()));
     }
     process::exit(0);
+}
+
+#[allow(unsafe_code)]
+fn protect_a_page(protection: libc::c_int) -> std::io::Result<()> {
+    // SAFETY: the page is newly mapped here, and nothing ever refers to it.
+    let status = unsafe {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        libc::mprotect(libc::mmap(std::ptr::null_mut(), 1, 0, flags, -1, 0), 1, protection)
+    };
+    if status == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
 }
 
 struct Keep {
@@ -87,6 +99,10 @@ impl Keep {
 
 /// An Execution that writes its Hello in two pieces, with the seed as its exchange key.
 fn execution() -> Vec<u8> {
+    greeting(RUNNER, SERVE)
+}
+
+fn greeting(fields: &str, then: &str) -> Vec<u8> {
     let (version, compartment_type) = (Version, Compartment::Execution);
     let hello =
         Hello { version, compartment: compartment_type, key: [7; 32], exchange_key: [0; 32] };
@@ -98,14 +114,18 @@ fn execution() -> Vec<u8> {
         "(drop (call $random (i32.const {seed}) (i32.const 32)))
          (call $write (i32.const 100) (i32.const 2))
          (call $write (i32.const 102) (i32.const {}))
-         {SERVE}",
+         {then}",
         bytes.len() - 2
     );
-    compartment(&format!(r#"{RUNNER} (data (i32.const 100) "{escaped}")"#), &body)
+    compartment(&format!(r#"{fields} (data (i32.const 100) "{escaped}")"#), &body)
 }
 
 fn booted() -> Keep {
-    let mut keep = Keep::start(&execution());
+    boot(&execution())
+}
+
+fn boot(wasm: &[u8]) -> Keep {
+    let mut keep = Keep::start(wasm);
     keep.frame();
     keep.frame();
     keep
@@ -155,11 +175,49 @@ fn a_confined_keep_runs_and_resets_applications_and_reports_their_traps() {
 }
 
 #[test]
+fn a_confined_keep_compiles_applications_and_outlives_their_failures() {
+    let load_each_read = "(loop $next
+      (if (local.tee $count (call $read)) (then
+        (i64.store (i32.const 200) (i64.const 10_000_000))
+        (call $write_byte (call $run (call $load (i32.const 1000) (local.get $count)) (i32.const 0)
+          (i32.const 0) (i32.const 0) (i32.const 2000) (i32.const 2000) (i32.const 200)))
+        (br $next))))";
+    let mut keep = boot(&greeting(RUNNER, load_each_read));
+    for (body, status) in [
+        ("unreachable", 4),
+        ("(loop (br 0)) unreachable", 5),
+        ("(call 0 (i32.const 0) (i32.const 0))", 6),
+        ("(loop (br_if 0 (memory.grow (i32.const 1)))) unreachable", 7),
+        ("(i32.load (i32.const -1))", 8),
+        ("(i32.ne (i32.load8_u (i32.const 0)) (i32.const 42))", 0),
+    ] {
+        let text = format!(
+            r#"(module (memory (export "memory") 1) (data (i32.const 0) "*")
+              (func (export "splitbft_app_1") (param i32 i32) (result i32) {body}))"#
+        );
+        keep.send(&wat::parse_str(text).unwrap());
+        assert_eq!(keep.read(1), [status], "{body}");
+    }
+    assert_eq!(keep.finish().0, Some(0));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn only_a_keep_that_runs_applications_can_map_code_and_never_writable() {
+    for (wasm, code) in [(execution(), "Ok(())"), (greeting("", ""), "Err(PermissionDenied)")] {
+        let (_, stderr) = boot(&wasm).finish();
+        let expected = format!("\ncode: {code}\nwritable code: Err(PermissionDenied)\n");
+        assert!(stderr.ends_with(&expected), "{stderr}");
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_keep_can_open_no_file_or_socket_and_start_no_program() {
     let refusals = ["file", "socket", "program", "exec"]
         .map(|what| format!("{what}: Err(PermissionDenied)\n"));
-    assert_eq!(booted().finish(), (Some(0), refusals.concat()));
+    let (code, stderr) = booted().finish();
+    assert!(code == Some(0) && stderr.starts_with(&refusals.concat()), "{stderr}");
 }
 
 #[test]

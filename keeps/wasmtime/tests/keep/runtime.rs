@@ -70,6 +70,12 @@ fn the_way_a_module_ends_is_reported() {
 }
 
 #[test]
+fn endless_recursion_in_a_compartment_is_a_trap_on_any_callers_stack() {
+    let error = run(&compile("(func $recurse (call $recurse))", "(call $recurse)"), b"");
+    assert!(matches!(error, Err(Error::Trap(text)) if text.contains("call stack exhausted")));
+}
+
+#[test]
 fn wasi_crypto_works_on_the_modules_memory() {
     let fields = r#"
       (import "wasi_ephemeral_crypto_symmetric" "symmetric_state_open"

@@ -1,9 +1,7 @@
 //! The limit on a module's memory.
 
+use crate::metering::limits::TABLE_ELEMENTS;
 use wasmtime::{Error, ResourceLimiter, Result};
-
-/// The most entries in a module's table of functions.
-pub(super) const TABLE_ELEMENTS: usize = 1 << 16;
 
 /// Traps where `memory.grow` would return -1: a module that saw the failure might reply
 /// differently from its peers (R21).

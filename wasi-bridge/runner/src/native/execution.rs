@@ -1,7 +1,9 @@
-//! Execution's side: the three functions that it imports.
+//! Execution's side: the functions that it imports.
 
-use super::application::{Applications, Instance};
-use crate::abi::{Execution, Fault, Instances, Span};
+use super::applications::{Applications, Compiled};
+use super::instance::Instance;
+use crate::abi::{Execution, Fault, Fuel, Invocation, Outcome, Span};
+use crate::handles::Handles;
 use crate::{RUNNER_MODULE, SERVICE_EXPORT};
 use std::rc::Rc;
 use wasmtime::error::Context;
@@ -10,13 +12,13 @@ use wasmtime::{Caller, Error, Extern, Linker, Memory, Result, TypedFunc};
 /// The runner's state for one Execution. It belongs in the data of that module's store.
 pub struct Runner {
     applications: Applications,
-    instances: Instances<Instance>,
+    handles: Handles<Compiled, Instance>,
     exports: Option<Rc<Exports>>,
 }
 
 impl Runner {
     pub fn new(applications: Applications) -> Self {
-        Self { instances: Instances::new(applications.count()), applications, exports: None }
+        Self { handles: Handles::new(applications.builtins()), applications, exports: None }
     }
 }
 
@@ -39,6 +41,20 @@ pub fn add_to_linker<T: 'static>(
     )?;
     linker.func_wrap(
         RUNNER_MODULE,
+        "load",
+        move |caller: Caller<'_, T>, module: u32, length: u32| {
+            Running::new(caller, runner)?.load(Span::new(module, length))
+        },
+    )?;
+    linker.func_wrap(
+        RUNNER_MODULE,
+        "unload",
+        move |mut caller: Caller<'_, T>, handle: i32| -> Result<()> {
+            Ok(runner(caller.data_mut()).handles.unload(handle)?)
+        },
+    )?;
+    linker.func_wrap(
+        RUNNER_MODULE,
         "run",
         move |caller: Caller<'_, T>,
               handle: i32,
@@ -46,14 +62,15 @@ pub fn add_to_linker<T: 'static>(
               input: u32,
               input_length: u32,
               scratch: u32,
-              scratch_length: u32| {
+              scratch_length: u32,
+              fuel: u32| {
             let input = Span::new(input, input_length);
             let scratch = Span::new(scratch, scratch_length);
-            Running::new(caller, runner)?.run(handle, entry, input, scratch)
+            Running::new(caller, runner)?.run(handle, entry, input, scratch, fuel)
         },
     )?;
     linker.func_wrap(RUNNER_MODULE, "reset", move |mut caller: Caller<'_, T>| {
-        runner(caller.data_mut()).instances.reset();
+        runner(caller.data_mut()).handles.reset();
     })?;
     Ok(())
 }
@@ -85,25 +102,53 @@ impl<'a, T> Running<'a, T> {
         (self.runner)(self.caller.data_mut())
     }
 
-    fn builtin(&mut self, name: Span, version: u32) -> Result<i32> {
+    fn bytes(&mut self, span: Span) -> Result<(&[u8], &mut Runner), Fault> {
         let (memory, data) = self.exports.memory.data_and_store_mut(&mut self.caller);
-        let name = &memory[name.within(memory.len()).ok_or(Fault::ExecutionPointer)?];
-        Ok((self.runner)(data).applications.find(name, version).map_or(-1, |index| index as i32))
+        let range = span.within(memory.len()).ok_or(Fault::ExecutionPointer)?;
+        Ok((&memory[range], (self.runner)(data)))
     }
 
-    fn run(&mut self, handle: i32, entry: u32, input: Span, scratch: Span) -> Result<u32> {
+    fn builtin(&mut self, name: Span, version: u32) -> Result<i32> {
+        let (name, runner) = self.bytes(name)?;
+        Ok(runner.applications.find(name, version).map_or(-1, |index| index as i32))
+    }
+
+    fn load(&mut self, module: Span) -> Result<i32> {
+        let (wasm, runner) = self.bytes(module)?;
+        Ok(match runner.applications.load(wasm).context("while it compiled an application")? {
+            Ok(compiled) => runner.handles.load(compiled)?,
+            Err(refusal) => -(refusal.reason as i32),
+        })
+    }
+
+    fn run(
+        &mut self,
+        handle: i32,
+        entry: u32,
+        input: Span,
+        scratch: Span,
+        fuel: u32,
+    ) -> Result<u32> {
         let size = self.exports.memory.data_size(&self.caller);
         input.within(size).and(scratch.within(size)).ok_or(Fault::ExecutionPointer)?;
-        let runner = self.runner();
-        let live = runner.instances.begin(handle)?;
-        let name = runner.applications.name(handle as usize);
-        let culprit = || format!("while application `{name}` ran");
-        let mut instance = match live {
-            Some(instance) => instance,
-            None => runner.applications.instantiate(handle as usize).with_context(culprit)?,
+        let (compiled, mut instance) = self.runner().handles.begin(handle)?;
+        let (name, instance_cost) = (compiled.name, compiled.instance_cost);
+        let culprit = || match name {
+            Some(name) => format!("while application `{name}` ran"),
+            None => "while a deployed application ran".into(),
         };
-        let outcome = instance.run(self, entry, input, scratch).with_context(culprit)?;
-        self.runner().instances.end(handle, instance, outcome)?;
+        let fuel = instance_cost.map(|_| Fuel::load(self, fuel)).transpose()?;
+        let mut invocation = Invocation::new(input, scratch, fuel);
+        if instance.is_none() && invocation.charge(instance_cost.unwrap_or(0)) {
+            let compiled = self.runner().handles.module(handle)?;
+            instance = Some(Instance::new(compiled).with_context(culprit)?);
+        }
+        let ending = match &mut instance {
+            Some(it) => it.run(self, &mut invocation, entry, input.length).with_context(culprit)?,
+            None => Outcome::OutOfFuel,
+        };
+        let outcome = invocation.finish(self, ending)?;
+        self.runner().handles.end(handle, instance.filter(|_| outcome.keeps_instance()))?;
         Ok(outcome as u32)
     }
 }

@@ -1,10 +1,11 @@
-//! The runner, between a scripted Execution and a small application.
+//! The ABI, with a small unmetered application.
 
+use crate::execution::*;
 use splitbft_runner::abi::Fault;
-use splitbft_runner::native::{self, Applications, MAX_EXECUTIONS, OutOfMemory, Runner};
-use splitbft_runner::{APPLICATION_MEMORY, Builtin};
+use splitbft_runner::native::{Applications, MAX_EXECUTIONS, OutOfMemory};
+use splitbft_runner::{BUILTIN_MEMORY, Builtin};
 use std::sync::LazyLock;
-use wasmtime::{Engine, Instance, Linker, Module, Result, Store, Trap};
+use wasmtime::{Result, Trap};
 
 /// Takes its input to address 100, and then does what the entry number says.
 const APPLICATION: &str = r#"(module
@@ -46,49 +47,6 @@ const CALL_OUTSIDE: u32 = 4;
 const TAKE_OUTSIDE: u32 = 5;
 const GROW: u32 = 6;
 
-const EXECUTION: &str = r#"(module
-  (import "splitbft_runner_1" "builtin" (func $builtin (param i32 i32 i32) (result i32)))
-  (import "splitbft_runner_1" "run" (func $run (param i32 i32 i32 i32 i32 i32) (result i32)))
-  (import "splitbft_runner_1" "reset" (func $reset))
-  (memory (export "memory") 1)
-  (func (export "builtin") (param i32 i32 i32) (result i32)
-    (call $builtin (local.get 0) (local.get 1) (local.get 2)))
-  (func (export "run") (param i32 i32 i32 i32 i32 i32) (result i32)
-    (call $run (local.get 0) (local.get 1) (local.get 2) (local.get 3) (local.get 4) (local.get 5)))
-  (func (export "reset") (call $reset))
-  (func $nest (param $handle i32) (result i64)
-    (drop (call $run (local.get $handle) (i32.const 0)
-      (i32.const 0) (i32.const 0) (i32.const 2000) (i32.const 4)))
-    (i64.const 0x4_0000_07d0))
-  (func (export "splitbft_service") (param $service i32) (param $a i32) (param $b i32) (result i64)
-    (local $page i32)
-    (block $none (block $echo (block $stop (block $invalid (block $outside
-    (block $reenter (block $nest (block $reset
-      (br_table $none $echo $stop $invalid $outside $reenter $nest $reset (local.get $service)))
-      (call $reset) (return (i64.const -1)))
-      (return (call $nest (i32.const 1))))
-      (return (call $nest (i32.const 0))))
-      (return (i64.const 0x8_7000_0000)))
-      (return (i64.const -3)))
-      (return (i64.const -2)))
-      ;; Answer with the two lengths and the scratch, from a page that did not exist before.
-      (local.set $page (i32.shl (memory.grow (i32.const 1)) (i32.const 16)))
-      (i32.store8 (local.get $page) (local.get $a))
-      (i32.store8 offset=1 (local.get $page) (local.get $b))
-      (i32.store offset=2 (local.get $page) (i32.load (i32.const 1000)))
-      (return (i64.or (i64.const 0x6_0000_0000) (i64.extend_i32_u (local.get $page)))))
-    (i64.const -1)))"#;
-
-const SCRATCH: u32 = 1000;
-const NONE: u8 = 0;
-const ECHO: u8 = 1;
-const STOP: u8 = 2;
-const INVALID: u8 = 3;
-const OUTSIDE: u8 = 4;
-const REENTER: u8 = 5;
-const NEST: u8 = 6;
-const RESET: u8 = 7;
-
 const FIRST_RUN: [u8; 4] = [b'1', 1, 1, 1];
 const SECOND_RUN: [u8; 4] = [b'2', 2, 2, 2];
 
@@ -98,45 +56,16 @@ fn compile(application: &str) -> Result<Applications> {
 }
 
 static APPLICATIONS: LazyLock<Applications> = LazyLock::new(|| compile(APPLICATION).unwrap());
-static MODULE: LazyLock<Module> =
-    LazyLock::new(|| Module::new(&Engine::default(), wat::parse_str(EXECUTION).unwrap()).unwrap());
-
-struct Execution(Store<Runner>, Instance);
 
 impl Execution {
     fn new() -> Self {
         Self::with(&APPLICATIONS)
     }
 
-    fn with(applications: &Applications) -> Self {
-        let mut linker = Linker::new(MODULE.engine());
-        native::add_to_linker(&mut linker, |runner| runner).unwrap();
-        let mut store = Store::new(MODULE.engine(), Runner::new(applications.clone()));
-        let instance = linker.instantiate(&mut store, &MODULE).unwrap();
-        Self(store, instance)
-    }
-
-    fn memory(&mut self) -> &mut [u8] {
-        self.1.get_memory(&mut self.0, "memory").unwrap().data_mut(&mut self.0)
-    }
-
-    fn call<P: wasmtime::WasmParams, R: wasmtime::WasmResults>(
-        &mut self,
-        name: &str,
-        arguments: P,
-    ) -> Result<R> {
-        self.1.get_typed_func(&mut self.0, name)?.call(&mut self.0, arguments)
-    }
-
-    fn builtin(&mut self, name: &str, version: u32) -> i32 {
-        self.memory()[..name.len()].copy_from_slice(name.as_bytes());
-        self.call("builtin", (0, name.len() as u32, version)).unwrap()
-    }
-
-    /// Runs the first application, with 16 bytes of scratch.
+    /// Runs the first builtin, which must not look at its fuel.
     fn run(&mut self, entry: u32, input: &[u8]) -> Result<u32> {
-        self.memory()[..input.len()].copy_from_slice(input);
-        self.call("run", (0, entry, 0, input.len() as u32, SCRATCH, 16))
+        self.put(0, input);
+        self.call("run", (0, entry, 0, input.len() as u32, SCRATCH, 16, -1))
     }
 
     fn count(&mut self) -> [u8; 4] {
@@ -157,6 +86,14 @@ fn a_builtin_is_found_by_name_and_version() {
     let mut execution = Execution::new();
     let asked = [("second", 1), ("first", 1), ("second", 1), ("first", 2), ("firs", 1)];
     assert_eq!(asked.map(|(name, version)| execution.builtin(name, version)), [1, 0, 1, -1, -1]);
+}
+
+#[test]
+fn a_builtin_keeps_its_handle() {
+    let mut execution = Execution::new();
+    assert_eq!(execution.load(&application("", "")).unwrap(), 2);
+    let error = execution.call::<_, ()>("unload", 1).unwrap_err();
+    assert_eq!(error.downcast_ref(), Some(&Fault::UnknownHandle(1)));
 }
 
 #[test]
@@ -227,10 +164,10 @@ fn a_breach_of_the_abi_halts_execution() {
         assert_eq!(error.downcast_ref(), Some(&fault));
     }
     for (arguments, fault) in [
-        ((2, COUNT, 0, 0, 0, 0), Fault::UnknownHandle(2)),
-        ((-1, COUNT, 0, 0, 0, 0), Fault::UnknownHandle(-1)),
-        ((0, COUNT, 65535, 2, 0, 0), Fault::ExecutionPointer),
-        ((0, COUNT, 0, 0, 65535, 2), Fault::ExecutionPointer),
+        ((2, COUNT, 0, 0, 0, 0, 0), Fault::UnknownHandle(2)),
+        ((-1, COUNT, 0, 0, 0, 0, 0), Fault::UnknownHandle(-1)),
+        ((0, COUNT, 65535, 2, 0, 0, 0), Fault::ExecutionPointer),
+        ((0, COUNT, 0, 0, 65535, 2, 0), Fault::ExecutionPointer),
     ] {
         let error = Execution::new().call::<_, u32>("run", arguments).unwrap_err();
         assert_eq!(error.downcast_ref(), Some(&fault));
@@ -247,7 +184,7 @@ fn a_trap_halts_execution_and_names_the_application() {
 #[test]
 fn exhausting_memory_halts_execution() {
     let error = Execution::new().run(GROW, b"").unwrap_err();
-    let expected = OutOfMemory { wanted: APPLICATION_MEMORY + 65536, cap: APPLICATION_MEMORY };
+    let expected = OutOfMemory { wanted: BUILTIN_MEMORY + 65536, cap: BUILTIN_MEMORY };
     assert_eq!(error.downcast_ref(), Some(&expected));
 }
 
