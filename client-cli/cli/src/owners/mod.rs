@@ -1,0 +1,142 @@
+//! The owners' commands: `owner`, `init`, `admit` and `recover`.
+
+mod admit;
+mod init;
+mod owner;
+mod proposals;
+mod recover;
+
+use crate::progress::Progress;
+use crate::{connection, exit, keep};
+use serde_json::json;
+use splitbft_evidence::Implementation;
+use splitbft_owner::{Event, Owner};
+use splitbft_wire::crypto::sha256;
+use splitbft_wire::roster::Compartment;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make an owner's key, show it, or join it to a cluster
+    Owner(owner::Options),
+    /// Found a cluster on waiting nodes, from a cluster.toml
+    Init(init::Options),
+    /// Seat a restarted replica, or change the replicas, owners or modules
+    Admit(Box<admit::Options>),
+    /// Restart a cluster from its disks, after too many keeps were lost
+    Recover(recover::Options),
+}
+
+pub async fn run(command: Command, json: bool) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Owner(options) => owner::run(options, json)?,
+        Command::Init(options) => init::run(options, json).await?,
+        Command::Admit(options) => admit::run(*options, json).await?,
+        Command::Recover(options) => recover::run(options, json).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The options by which a command finds its owner's directory.
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "location")]
+pub struct Location {
+    /// The owner's directory [default: owner/ in the `dev` directory that --cluster names]
+    #[arg(long, global = true, env = "SPLITBFT_OWNER", value_name = "DIR", display_order = 94)]
+    owner: Option<PathBuf>,
+    #[command(flatten)]
+    pub connection: connection::Options,
+}
+
+impl Location {
+    pub fn open(&self) -> anyhow::Result<Owner> {
+        let directory = self.owner.clone();
+        let mut owner =
+            Owner::open(directory.unwrap_or_else(|| self.connection.directory().join("owner")))?;
+        owner.patience = self.connection.timeout().unwrap_or(owner.patience);
+        Ok(owner)
+    }
+}
+
+/// Modules to allow.
+#[derive(clap::Args)]
+#[group(id = "modules")]
+struct Modules {
+    /// Allow a module, by its SHA-256 or its file, like execution=new.wasm
+    #[arg(long, value_name = "COMPARTMENT=MODULE", value_parser = pair)]
+    allow: Vec<(String, String)>,
+    /// The language of those modules. Seats that run it now may run them [default: rust]
+    #[arg(long, requires = "allow")]
+    language: Option<String>,
+}
+
+impl Modules {
+    fn read(&self) -> Result<Vec<Implementation>, splitbft_owner::Error> {
+        let read = |(compartment, source): &(String, String)| {
+            splitbft_owner::module(compartment, source, self.language.as_deref(), Path::new(""))
+        };
+        self.allow.iter().map(read).collect()
+    }
+}
+
+/// The modules inside this binary.
+pub fn builtin_modules() -> Vec<Implementation> {
+    let implementation = |compartment| Implementation {
+        compartment,
+        language: "rust".into(),
+        measurement: sha256(&[keep::builtin(compartment)]),
+    };
+    Compartment::ALL.map(implementation).into()
+}
+
+/// Shows an operation's events on stderr.
+pub fn reporter() -> impl Fn(Event) + Sync {
+    let progress = Progress::default();
+    move |event| match event {
+        Event::Progress { what, done, total } => progress.update(&what, done, total),
+        event => progress.note(event),
+    }
+}
+
+/// Prints `outcome`, or with `json` the roster that the cluster now has.
+fn print_cluster(owner: &Owner, outcome: &str, json: bool) -> anyhow::Result<()> {
+    let (chain, policy) = (owner.chain()?, owner.policy()?);
+    let (last, roster) = (chain.last(), chain.last().roster());
+    if !json {
+        let (epoch, replicas) = (roster.epoch, roster.members.len());
+        return Ok(exit::print(format_args!("{outcome}: epoch {epoch}, {replicas} replicas"))?);
+    }
+    Ok(exit::print(json!({
+        "cluster_id": hex::encode(chain.cluster_id()),
+        "epoch": roster.epoch,
+        "recoveries": roster.recoveries,
+        "start_height": last.start(),
+        "threshold": roster.owner_threshold,
+        "owners": policy.owners.iter().map(|owner| &owner.name).collect::<Vec<_>>(),
+        "replicas": policy.replicas,
+        "modules": policy.implementations,
+        "public_file": owner.public_file().to_string_lossy(),
+    }))?)
+}
+
+/// Tells the user to hand out new shares, if anyone else needs one.
+fn note_public_file(owner: &Owner) -> anyhow::Result<()> {
+    if owner.chain()?.last().roster().owners != [owner.public_key().signing] {
+        exit::note(format_args!(
+            "Send {} to each other owner, who runs `splitbft owner join FILE`. It holds no secret \
+             in the clear, and without it they cannot recover.",
+            owner.public_file().display()
+        ));
+    }
+    Ok(())
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("it needs two parts, joined by =")?;
+    Ok((name.trim().into(), value.into()))
+}
+
+fn hex_32(text: &str) -> Result<[u8; 32], String> {
+    hex::FromHex::from_hex(text.trim()).map_err(|_| "give 64 hexadecimal digits".into())
+}

@@ -1,0 +1,214 @@
+//! Changing the roster of a cluster that has a quorum (R17).
+
+use crate::cluster_file::check_replicas;
+use crate::directory::policy_of;
+use crate::draft::Draft;
+use crate::proposal::owners_of;
+use crate::rosters::approved;
+use crate::shares::Dealing;
+use crate::survey::{Errand, GLANCE, Lookout, keys};
+use crate::waiting::{Patience, with_refusal};
+use crate::{Error, Event, NamedOwner, Owner, Proposal, Report, successor};
+use splitbft_evidence::{Implementation, Replica};
+use splitbft_wire::chain::{Broken, Epoch};
+use splitbft_wire::decision::Decision;
+use splitbft_wire::roster::Roster;
+use splitbft_wire::{Digest, PublicKey};
+
+/// How often [`Owner::admit`] starts over because another decision came first.
+const MAX_ATTEMPTS: usize = 8;
+
+/// One replica to seat. More at once would pause the quorum for their imports.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Seating {
+    Restarted(u16),
+    Added(Replica),
+    /// A replica's seats go to the node at another address.
+    Moved(Replica),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Change {
+    pub seat: Option<Seating>,
+    pub remove: Option<u16>,
+    pub add_owners: Vec<NamedOwner>,
+    pub remove_owners: Vec<String>,
+    pub threshold: Option<u8>,
+    pub allow: Vec<Implementation>,
+    pub retire: Vec<Digest>,
+    pub root_principal: Option<PublicKey>,
+}
+
+impl Change {
+    /// All but the seating, which needs evidence.
+    fn draft(&self, last: &Epoch) -> Result<Draft, Error> {
+        let mut draft = Draft::new(successor(last))?;
+        self.allow.iter().for_each(|module| draft.allow(module));
+        self.retire.iter().try_for_each(|hash| draft.retire(hash))?;
+        if let Some(id) = self.remove {
+            draft.remove(draft.seat_of(id)?);
+        }
+        let mut owners = owners_of(&last.step.decision)?;
+        for name in &self.remove_owners {
+            let unknown = || Error::Invalid(format!("no owner is named {name:?}"));
+            owners.remove(owners.iter().position(|owner| owner.name == *name).ok_or_else(unknown)?);
+        }
+        owners.extend(self.add_owners.iter().cloned());
+        draft.set_owners(&owners, self.threshold.unwrap_or(draft.roster.owner_threshold))?;
+        draft.roster.root_principal = self.root_principal.unwrap_or(draft.roster.root_principal);
+        Ok(draft)
+    }
+}
+
+impl Owner {
+    /// Proposes and applies `change`, where one owner's word is enough.
+    ///
+    /// Returns what it applied, which is nothing if all was already as asked.
+    pub async fn admit(
+        &mut self,
+        change: &Change,
+        report: Report<'_>,
+    ) -> Result<Option<Proposal>, Error> {
+        let mut attempts = 1..MAX_ATTEMPTS;
+        loop {
+            let Some(proposal) = self.propose(change).await? else {
+                if let Some(Seating::Restarted(id)) = change.seat {
+                    let seat = usize::from(self.policy()?.seat_of(id).ok_or(Error::Roster)?);
+                    let member = self.chain()?.last().roster().members[seat].clone();
+                    self.await_member(id, &member, None, report).await?;
+                }
+                return Ok(None);
+            };
+            self.explain(&proposal)?.changes.into_iter().map(Event::Note).for_each(report);
+            match self.apply(&proposal, report).await {
+                Err(Error::Stale(_)) if attempts.next().is_some() => {}
+                applied => return applied.map(|()| Some(proposal)),
+            }
+        }
+    }
+
+    /// A proposal with this owner's signature, or none if all is already as `change` asks.
+    pub async fn propose(&mut self, change: &Change) -> Result<Option<Proposal>, Error> {
+        let survey = self.look(Errand::Look).await?;
+        let last = self.chain()?.last();
+        let mut draft = change.draft(last)?;
+        survey.check_quorum(last)?;
+        if let Some(seating) = &change.seat {
+            self.seat(&mut draft, seating).await?;
+        }
+        let decision = draft.finish()?;
+        if decision == successor(last) {
+            return Ok(None);
+        }
+        self.vet_members(&decision).await?;
+        self.put_forward(decision, last).map(Some)
+    }
+
+    async fn seat(&self, draft: &mut Draft, seating: &Seating) -> Result<(), Error> {
+        let mut replicas = draft.policy.replicas.clone();
+        let seat = match seating {
+            Seating::Restarted(id) => draft.seat_of(*id)?,
+            Seating::Moved(replica) => {
+                let seat = draft.seat_of(replica.id)?;
+                replicas[seat] = replica.clone();
+                seat
+            }
+            Seating::Added(replica) => {
+                replicas.push(replica.clone());
+                replicas.len() - 1
+            }
+        };
+        check_replicas(&replicas)?;
+        let replica = replicas[seat].clone();
+
+        // Evidence comes first, since a blank node keeps the first chain that it is offered.
+        let survey = self.look_at(&replicas[seat..=seat], Errand::Look).await;
+        let sight = survey.sight(0)?;
+        if seat == draft.roster.members.len() {
+            draft.add(replica.clone(), &sight.evidence)?;
+        } else {
+            draft.policy.replicas = replicas;
+            if sight.holds(&draft.roster.members[seat]) {
+                return Ok(());
+            }
+            draft.reseat(seat, &sight.evidence)?;
+        }
+        let survey = self.look_at(std::slice::from_ref(&replica), Errand::Offer).await;
+        match survey.sight(0)? {
+            // A watcher was quicker. Applying the proposal finds that out.
+            sight if sight.is_ahead_of(self.chain()?) => Ok(()),
+            sight => sight.check_waiting(&replica.address, self.chain()?.last()),
+        }
+    }
+
+    /// Checks that a Replace follows the last roster, which it returns.
+    pub(crate) async fn vet_replace(&mut self, roster: &Roster) -> Result<Epoch, Error> {
+        let survey = self.look(Errand::Look).await?;
+        let last = self.check_current(roster)?;
+        survey.check_quorum(last).map(|()| last.clone())
+    }
+
+    fn check_current(&self, roster: &Roster) -> Result<&Epoch, Error> {
+        let chain = self.chain()?;
+        if chain.find(&roster.hash()).is_some() {
+            return Err(Error::Applied);
+        }
+        if roster.predecessor != chain.last().hash {
+            let (then, now) = (roster.epoch.saturating_sub(1), chain.last().roster().epoch);
+            return Err(Error::Stale(format!(
+                "it changes the roster of epoch {then}, and the latest is another, of epoch {now}"
+            )));
+        }
+        Ok(chain.last())
+    }
+
+    pub(crate) async fn apply_replace(
+        &mut self,
+        proposal: &Proposal,
+        report: Report<'_>,
+    ) -> Result<(), Error> {
+        let roster = proposal.roster();
+        match self.vet_replace(roster).await {
+            Ok(previous) => {
+                let decision = approved(proposal.decision.clone(), previous.roster())?;
+                self.vet_members(&decision).await?;
+                if proposal.needs_secret(previous.roster()) {
+                    // Stored first, or a crash would leave the new owners without shares.
+                    let secret = self.secret(proposal, &previous)?;
+                    let dealing = Dealing::new(&secret, roster, &owners_of(&decision)?, &self.key)?;
+                    self.store(self.chain()?.clone(), vec![dealing])?;
+                }
+                self.order(decision).await?;
+            }
+            Err(Error::Applied) => {}
+            Err(error) => return Err(error),
+        }
+
+        let previous = self.chain()?.find(&roster.predecessor).ok_or(Broken::Unconnected)?.clone();
+        let replicas = policy_of(&proposal.decision)?.replicas;
+        for (member, replica) in roster.members.iter().zip(replicas) {
+            if previous.roster().members.iter().all(|old| keys(old) != keys(member)) {
+                report(Event::Seated { replica: replica.id, epoch: roster.epoch });
+                self.await_member(replica.id, member, Some(roster.epoch), report).await?;
+            }
+        }
+        self.await_quorum(report).await
+    }
+
+    /// Gives an approved Replace to the seated nodes, until the chain moves.
+    async fn order(&mut self, decision: Decision) -> Result<(), Error> {
+        let (mut lookout, mut patience) = (Lookout::default(), Patience::new(self.patience));
+        loop {
+            let errand = Errand::Approve(decision.clone().into());
+            let survey = self.look_with(&mut lookout, errand, GLANCE).await?;
+            let last = match self.check_current(&decision.roster) {
+                Err(Error::Applied) => return Ok(()),
+                current => current?,
+            };
+            let imports: Vec<_> =
+                survey.statuses(last).filter_map(|status| status.importing).collect();
+            let what = "the replicas to order the change, which they still may";
+            patience.pause(imports, with_refusal(what, &survey)).await?;
+        }
+    }
+}

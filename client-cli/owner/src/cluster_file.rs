@@ -1,0 +1,213 @@
+//! `cluster.toml`: what the owners choose for a new cluster.
+
+use crate::{Error, NamedOwner, OwnerKey, files};
+use serde::Deserialize;
+use splitbft_evidence::{Implementation, Policy, Replica};
+use splitbft_wire::crypto::sha256;
+use splitbft_wire::limits::{MAX_CHECKPOINT_INTERVAL, MAX_QUOTA, MAX_REPLICAS, MIN_REPLICAS};
+use splitbft_wire::roster::Compartment;
+use std::path::Path;
+use toml::Value;
+
+const VERSION: u32 = 1;
+const MAX_FILE: u64 = 64 << 10;
+const MAX_MODULE_FILE: u64 = 256 << 20;
+const MAX_LANGUAGE: usize = 32;
+const MIN_QUOTA: u64 = 4 << 20;
+const CHECKPOINT_INTERVAL: u32 = 32;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClusterFile {
+    pub threshold: u8,
+    pub owners: Vec<NamedOwner>,
+    pub replicas: Vec<Replica>,
+    pub quota: u64,
+    pub checkpoint_interval: u32,
+    /// Allowed besides the built-in modules.
+    pub modules: Vec<Implementation>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Typed {
+    #[serde(rename = "version")]
+    _version: u32,
+    threshold: u8,
+    #[serde(default)]
+    accept_unprotected: bool,
+    quota: Option<Value>,
+    checkpoint_interval: Option<u32>,
+    owner: Vec<NamedOwner>,
+    replica: Vec<TypedReplica>,
+    #[serde(default)]
+    module: Vec<TypedModule>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TypedReplica {
+    id: Option<u16>,
+    address: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TypedModule {
+    compartment: String,
+    source: String,
+    language: Option<String>,
+}
+
+impl ClusterFile {
+    pub const NAME: &str = "cluster.toml";
+
+    /// A cluster with one owner, and defaults for the rest.
+    pub fn single(key: OwnerKey, replicas: Vec<Replica>) -> Self {
+        Self {
+            threshold: 1,
+            owners: vec![NamedOwner { name: "owner".into(), key }],
+            replicas,
+            quota: MAX_QUOTA,
+            checkpoint_interval: CHECKPOINT_INTERVAL,
+            modules: Vec::new(),
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::parse(&files::read_text(path, MAX_FILE)?, path.parent().unwrap_or(path))
+            .map_err(|error| Error::File(path.into(), error.to_string().trim_end().into()))
+    }
+
+    fn parse(text: &str, directory: &Path) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let malformed = |error: toml::de::Error| Error::Invalid(error.to_string());
+        let Header { version } = toml::from_str(text).map_err(malformed)?;
+        if version != VERSION {
+            let cause = format!("it has version {version}, but this build reads version {VERSION}");
+            return Err(Error::Invalid(cause));
+        }
+        let typed: Typed = toml::from_str(text).map_err(malformed)?;
+        if !typed.accept_unprotected {
+            return Err(Error::Invalid(
+                "no hardware protects this build's keeps, so each host can read and forge its own. \
+                 To accept that, put `accept_unprotected = true` at the top"
+                    .into(),
+            ));
+        }
+        let replicas = (0..).zip(typed.replica).map(|(position, replica)| Replica {
+            id: replica.id.unwrap_or(position),
+            address: replica.address.trim().into(),
+        });
+        let modules = typed.module.iter().map(|typed| {
+            module(&typed.compartment, &typed.source, typed.language.as_deref(), directory)
+        });
+        let file = Self {
+            threshold: typed.threshold,
+            owners: typed.owner,
+            replicas: replicas.collect(),
+            quota: match typed.quota {
+                Some(Value::String(text)) => parse_quota(&text)?,
+                Some(other) => parse_quota(&other.to_string())?,
+                None => MAX_QUOTA,
+            },
+            checkpoint_interval: typed.checkpoint_interval.unwrap_or(CHECKPOINT_INTERVAL),
+            modules: modules.collect::<Result<_, _>>()?,
+        };
+        file.check().map(|()| file)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        NamedOwner::check(&self.owners, self.threshold)?;
+        check_replicas(&self.replicas)?;
+        check_quota(Some(self.quota))?;
+        if !(1..=MAX_CHECKPOINT_INTERVAL).contains(&self.checkpoint_interval) {
+            let cause = format!("checkpoint_interval must be 1 to {MAX_CHECKPOINT_INTERVAL}");
+            return Err(Error::Invalid(cause));
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, path: &Path) -> Result<(), Error> {
+        self.check()?;
+        let Self { threshold, quota, checkpoint_interval, .. } = self;
+        let quoted = |text: &str| Value::from(text);
+        let mut text = format!(
+            "version = {VERSION}\nthreshold = {threshold}\naccept_unprotected = true\n\
+             quota = {quota}\ncheckpoint_interval = {checkpoint_interval}\n"
+        );
+        for NamedOwner { name, key } in &self.owners {
+            text += &format!("\n[[owner]]\nname = {}\nkey = \"{key}\"\n", quoted(name));
+        }
+        for Replica { id, address } in &self.replicas {
+            text += &format!("\n[[replica]]\nid = {id}\naddress = {}\n", quoted(address));
+        }
+        for module in &self.modules {
+            text += &format!(
+                "\n[[module]]\ncompartment = \"{}\"\nsource = \"{}\"\nlanguage = {}\n",
+                module.compartment.name(),
+                hex::encode(module.measurement),
+                quoted(&module.language),
+            );
+        }
+        files::replace(path, &text, files::PUBLIC)
+    }
+}
+
+pub(crate) fn check_replicas(replicas: &[Replica]) -> Result<(), Error> {
+    if !(MIN_REPLICAS..=MAX_REPLICAS).contains(&replicas.len()) {
+        return Err(Error::Replicas(replicas.len()));
+    }
+    Ok(Policy::unprotected(Vec::new(), replicas.into()).check_replicas()?)
+}
+
+/// Reads a quota: a number of bytes, or of KiB, MiB or GiB.
+pub fn parse_quota(text: &str) -> Result<u64, Error> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = [("kib", 1 << 10), ("mib", 1 << 20), ("gib", 1 << 30)]
+        .into_iter()
+        .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
+        .unwrap_or((&text, 1));
+    check_quota(number.trim().parse::<u64>().ok().and_then(|number| number.checked_mul(unit)))
+}
+
+fn check_quota(bytes: Option<u64>) -> Result<u64, Error> {
+    bytes.filter(|bytes| (MIN_QUOTA..=MAX_QUOTA).contains(bytes)).ok_or_else(|| {
+        let (least, most) = (MIN_QUOTA >> 20, MAX_QUOTA >> 20);
+        Error::Invalid(format!("the quota must be a size from {least}MiB to {most}MiB, like 64MiB"))
+    })
+}
+
+/// A module to allow. `source` is its SHA-256 in hexadecimal, or its path from `directory`.
+pub fn module(
+    compartment: &str,
+    source: &str,
+    language: Option<&str>,
+    directory: &Path,
+) -> Result<Implementation, Error> {
+    let named = |known: &Compartment| known.name().eq_ignore_ascii_case(compartment.trim());
+    let compartment = Compartment::ALL.into_iter().find(named).ok_or_else(|| {
+        Error::Invalid(format!("{compartment:?} is not preparation, confirmation or execution"))
+    })?;
+    let language = language.unwrap_or("rust").trim().to_ascii_lowercase();
+    if !(1..=MAX_LANGUAGE).contains(&language.len())
+        || !language.bytes().all(|byte| byte.is_ascii_graphic())
+    {
+        let cause = format!("a language is one word of at most {MAX_LANGUAGE} letters, like rust");
+        return Err(Error::Invalid(cause));
+    }
+    let measurement = match hex::FromHex::from_hex(source.trim()) {
+        Ok(hash) => hash,
+        Err(_) => {
+            let path = directory.join(source);
+            let bytes = files::read_bytes(&path, MAX_MODULE_FILE)?;
+            if !bytes.starts_with(b"\0asm") {
+                return Err(Error::File(path, "it is not a wasm module".into()));
+            }
+            sha256(&[&bytes])
+        }
+    };
+    Ok(Implementation { compartment, language, measurement })
+}

@@ -1,0 +1,143 @@
+//! A roster and its policy, edited together.
+
+use crate::cluster_file::check_replicas;
+use crate::directory::policy_of;
+use crate::{Candidate, Error, NamedOwner, member};
+use splitbft_evidence::{Evidence, Implementation, Policy, Replica};
+use splitbft_wire::Digest;
+use splitbft_wire::crypto::sha256;
+use splitbft_wire::decision::Decision;
+use splitbft_wire::limits::MAX_MEASUREMENTS;
+use splitbft_wire::roster::{Compartment, Member, Roster};
+
+/// The hashes of the allowed modules with the compartment and language of `module`.
+fn kin(policy: &Policy, module: &Implementation) -> Vec<Digest> {
+    let alike = |other: &&Implementation| {
+        other.compartment == module.compartment && other.language == module.language
+    };
+    policy.implementations.iter().filter(alike).map(|other| other.measurement).collect()
+}
+
+/// Seats for these keeps. Each allows the modules in the language that it runs now, so that
+/// an unattended admission can upgrade a seat but never changes the cluster's mix.
+pub(crate) fn seats(policy: &Policy, id: u16, keeps: &[Evidence; 3]) -> Result<Member, Error> {
+    policy.check(keeps).map_err(|rejection| Error::Evidence(id, rejection))?;
+    let candidates =
+        keeps.map(|keep| Candidate { hello: keep.hello, measurement: keep.measurement });
+    let mut member = member(&candidates);
+    for (holder, keep) in member.holders.iter_mut().zip(keeps) {
+        if let Some(module) = policy.implementation(keep) {
+            holder.measurements = kin(policy, module);
+        }
+    }
+    Ok(member)
+}
+
+pub(crate) struct Draft {
+    pub roster: Roster,
+    pub policy: Policy,
+    /// The policy as it came, and its document. Owners on different builds must write one roster.
+    original: (Policy, Vec<u8>),
+}
+
+impl Draft {
+    pub fn new(decision: Decision) -> Result<Self, Error> {
+        let policy = policy_of(&decision)?;
+        Ok(Self { roster: decision.roster, original: (policy.clone(), decision.policy), policy })
+    }
+
+    pub fn seat_of(&self, id: u16) -> Result<usize, Error> {
+        self.policy.seat_of(id).map(usize::from).ok_or_else(|| {
+            let ids: Vec<_> = self.policy.replicas.iter().map(|replica| replica.id).collect();
+            Error::Invalid(format!("there is no replica {id}; the cluster has {ids:?}"))
+        })
+    }
+
+    /// Gives a replica's seats to new keeps.
+    pub fn reseat(&mut self, seat: usize, keeps: &[Evidence; 3]) -> Result<(), Error> {
+        let mut member = seats(&self.policy, self.policy.replicas[seat].id, keeps)?;
+        let before = &self.roster.members[seat].holders;
+        for ((holder, before), keep) in member.holders.iter_mut().zip(before).zip(keeps) {
+            if before.measurements.contains(&keep.measurement) {
+                holder.measurements = before.measurements.clone();
+            }
+        }
+        self.roster.members[seat] = member;
+        Ok(())
+    }
+
+    pub fn add(&mut self, replica: Replica, keeps: &[Evidence; 3]) -> Result<(), Error> {
+        self.roster.members.push(seats(&self.policy, replica.id, keeps)?);
+        self.policy.replicas.push(replica);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, seat: usize) {
+        self.roster.members.remove(seat);
+        self.policy.replicas.remove(seat);
+    }
+
+    pub fn allow(&mut self, module: &Implementation) {
+        let known = |other: &Implementation| {
+            (other.compartment, other.measurement) == (module.compartment, module.measurement)
+        };
+        if self.policy.implementations.iter().any(known) {
+            return;
+        }
+        let kin = kin(&self.policy, module);
+        for member in &mut self.roster.members {
+            let allowed = &mut member.holders[module.compartment as usize].measurements;
+            if allowed.iter().any(|measurement| kin.contains(measurement)) {
+                allowed.push(module.measurement);
+            }
+        }
+        self.policy.implementations.push(module.clone());
+    }
+
+    /// Allows `module`, and retires the oldest of its kind if the seats' lists are full.
+    pub fn allow_making_room(&mut self, module: &Implementation) -> Result<(), Error> {
+        self.allow(module);
+        let kin = kin(&self.policy, module);
+        if kin.len() > MAX_MEASUREMENTS { self.retire(&kin[0]) } else { Ok(()) }
+    }
+
+    pub fn retire(&mut self, hash: &Digest) -> Result<(), Error> {
+        if self.policy.implementations.iter().all(|module| module.measurement != *hash) {
+            let cause = format!("no allowed module has the hash {}", hex::encode(hash));
+            return Err(Error::Invalid(cause));
+        }
+        self.policy.implementations.retain(|module| module.measurement != *hash);
+        for holder in self.roster.members.iter_mut().flat_map(|member| &mut member.holders) {
+            holder.measurements.retain(|measurement| measurement != hash);
+        }
+        Ok(())
+    }
+
+    pub fn set_owners(&mut self, owners: &[NamedOwner], threshold: u8) -> Result<(), Error> {
+        NamedOwner::check(owners, threshold)?;
+        self.roster.owners = NamedOwner::enrol(owners, &mut self.policy);
+        self.roster.owner_threshold = threshold;
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Decision, Error> {
+        let Self { mut roster, policy, original } = self;
+        check_replicas(&policy.replicas)?;
+        for (member, Replica { id, .. }) in roster.members.iter().zip(&policy.replicas) {
+            for compartment in Compartment::ALL {
+                let count = member.holder(compartment).measurements.len();
+                if !(1..=MAX_MEASUREMENTS).contains(&count) {
+                    return Err(Error::Invalid(format!(
+                        "replica {id} would have {count} {} modules allowed, and it must have \
+                         1 to {MAX_MEASUREMENTS}; allow or retire one",
+                        compartment.name()
+                    )));
+                }
+            }
+        }
+        let document = if policy == original.0 { original.1 } else { policy.to_document() };
+        roster.policy = sha256(&[&document]);
+        let decision = Decision { roster, policy: document, approvals: Vec::new() };
+        if decision.is_whole() { Ok(decision) } else { Err(Error::Roster) }
+    }
+}

@@ -1,0 +1,138 @@
+//! Why an owner's operation failed.
+
+use splitbft_evidence::{PolicyError, Rejection};
+use splitbft_wire::Height;
+use splitbft_wire::chain::Broken;
+use splitbft_wire::limits::{MAX_REPLICAS, MIN_REPLICAS};
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Read(PathBuf, io::Error),
+    #[error("cannot write {}: {}", .0.display(), .1)]
+    Write(PathBuf, io::Error),
+    #[error("{}: {}", .0.display(), .1)]
+    File(PathBuf, String),
+    /// What was asked for makes no sense. The text names the fix.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    #[error("a cluster has {MIN_REPLICAS} to {MAX_REPLICAS} replicas, and this would have {0}")]
+    Replicas(usize),
+    #[error("the roster is out of bounds, or holds one key twice")]
+    Roster,
+    #[error("{} holds no owner's key; `splitbft owner new` makes one", .0.display())]
+    NoKey(PathBuf),
+    #[error("{} holds no cluster; run `splitbft init` or `splitbft owner join`", .0.display())]
+    NoCluster(PathBuf),
+    #[error("{} already holds a cluster; each needs an owner's directory of its own", .0.display())]
+    Occupied(PathBuf),
+
+    #[error("this key is not among the owners who must decide this")]
+    NotOwner,
+    #[error("this takes {needed} owners' signatures and has {signed}; nothing was changed")]
+    Unapproved { signed: usize, needed: usize },
+    #[error("the proposal is stale: {0}. Make a new one")]
+    Stale(String),
+    #[error("the proposal has already been applied")]
+    Applied,
+    #[error("the signers sealed their shares to {0:?}, so only that owner can apply this")]
+    NotProposer(String),
+    #[error(
+        "this owner has no share for these owners and threshold; get the public file from \
+         whoever last changed them, and run `splitbft owner join FILE`"
+    )]
+    NoShare,
+    #[error(
+        "the owners' shares do not make this cluster's secret; one of them is damaged or false"
+    )]
+    BadShares,
+    #[error("cannot seal a secret to a key that was given: {0}")]
+    Seal(hpke::HpkeError),
+    #[error(
+        "this would leave {live} live replicas where a quorum is {quorum}; \
+         bring back or remove those that are down first"
+    )]
+    WouldStall { live: usize, quorum: usize },
+    #[error("replica {0} still runs a module that this retires; restart it on another one first")]
+    StillRuns(u16),
+    #[error("the node at {0} {1}")]
+    Unfit(String, &'static str),
+    #[error("the node at {0} refused: {1}")]
+    Refused(String, String),
+    #[error("a quorum of replicas still hold their seats, so `splitbft admit` can seat the others")]
+    Serving,
+    #[error(
+        "the keeps of replicas {0:?} still hold seats, and would be a fork. \
+         Restart those nodes, then recover"
+    )]
+    StillSeated(Vec<u16>),
+    #[error(
+        "this owner has already signed recovery number {0}; \
+         have the proposer run `splitbft recover --above {0}`"
+    )]
+    CountUsed(u32),
+    #[error("no disk holds a history of this cluster; restore it from a backup")]
+    NoHistory,
+
+    #[error("no answer from the node at {0}: {1}")]
+    Unreachable(String, String),
+    #[error(
+        "{seated} replicas hold their seats, and a quorum is {quorum}. \
+         If the others' keeps have stopped, only `splitbft recover` can help"
+    )]
+    NoQuorum { seated: usize, quorum: usize },
+    #[error("{read} disks were read, and a recovery needs {quorum}; start more nodes")]
+    TooFewDisks { read: usize, quorum: usize },
+    #[error("no progress for {seconds} s while waiting for {what}")]
+    TimedOut { what: String, seconds: u64 },
+
+    #[error("replica {0}: evidence refused: {1}")]
+    Evidence(u16, Rejection),
+    #[error("the proposal is not sound: {0}")]
+    Unsound(&'static str),
+    #[error(
+        "the proposal keeps epoch {} up to height {}, but a disk holds epoch {} up to height {}. \
+         Signing it would lose writes; make a new one",
+        .kept.0, .kept.1, .seen.0, .seen.1
+    )]
+    KeepsLess { kept: (u64, Height), seen: (u64, Height) },
+    #[error("it is for another cluster, whose id is {}", hex::encode(.0))]
+    OtherCluster(splitbft_wire::Digest),
+    #[error(transparent)]
+    Broken(#[from] Broken),
+}
+
+/// What kind of failure an [`Error`] is, as exit codes tell them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    Refused,
+    Usage,
+    Unavailable,
+    Trust,
+}
+
+impl Error {
+    pub fn failure(&self) -> Failure {
+        use Error::*;
+        match self {
+            Read(..) | File(..) | Invalid(_) | Policy(_) | NoKey(_) | NoCluster(_) => {
+                Failure::Usage
+            }
+            Unreachable(..) | NoQuorum { .. } | TooFewDisks { .. } | TimedOut { .. } => {
+                Failure::Unavailable
+            }
+            Evidence(..)
+            | Unsound(_)
+            | KeepsLess { .. }
+            | OtherCluster(_)
+            | Broken(_)
+            | BadShares => Failure::Trust,
+            _ => Failure::Refused,
+        }
+    }
+}

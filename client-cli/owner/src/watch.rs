@@ -1,0 +1,146 @@
+//! Admitting restarted replicas unattended (R16, R17).
+//!
+//! Each owner computes the same roster from what it sees, and the nodes collect the approvals,
+//! so watchers need no contact with each other.
+
+use crate::draft::Draft;
+use crate::rosters::position;
+use crate::survey::{Errand, GLANCE, Lookout, Sight, Survey};
+use crate::waiting::{BRIEF, POLL};
+use crate::{Error, Event, Owner, Report, approve, successor};
+use splitbft_evidence::Rejection;
+use splitbft_wire::Seat;
+use splitbft_wire::chain::Epoch;
+use splitbft_wire::decision::Decision;
+use splitbft_wire::link::HostStatus;
+use splitbft_wire::roster::Rules;
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
+/// The pause between rounds while no approval is under way.
+const IDLE: Duration = Duration::from_millis(200);
+
+/// An approved Replace for one replica's new keeps.
+struct Admission {
+    replica: u16,
+    seat: usize,
+    decision: Decision,
+}
+
+/// Reports each remark once, when it has held for a while.
+#[derive(Default)]
+struct Remarks(Vec<(Event, Option<Instant>)>);
+
+impl Remarks {
+    fn update(&mut self, current: Vec<Event>, report: Report<'_>) {
+        self.0.retain(|(remark, _)| current.contains(remark));
+        for remark in current {
+            if self.0.iter().all(|(known, _)| *known != remark) {
+                self.0.push((remark, Some(Instant::now())));
+            }
+        }
+        for (remark, since) in &mut self.0 {
+            if since.take_if(|since| since.elapsed() >= BRIEF).is_some() {
+                report(remark.clone());
+            }
+        }
+    }
+}
+
+impl Owner {
+    /// Approves each restarted replica that runs what its seats already allow, for ever.
+    pub async fn watch(&mut self, report: Report<'_>) -> Result<Infallible, Error> {
+        let (mut lookout, mut remarks) = (Lookout::default(), Remarks::default());
+        let mut pending: Option<Admission> = None;
+        loop {
+            let errand = match &pending {
+                Some(admission) => Errand::Approve(admission.decision.clone().into()),
+                None => Errand::Offer,
+            };
+            let mut current = Vec::new();
+            match self.look_with(&mut lookout, errand, GLANCE).await {
+                Ok(survey) => {
+                    let last = self.chain()?.last();
+                    position(last.roster(), &self.key.signing)?;
+                    if let Some(Admission { replica, seat, decision }) = pending
+                        && last.roster().members.contains(&decision.roster.members[seat])
+                    {
+                        report(Event::Seated { replica, epoch: last.roster().epoch });
+                    }
+                    pending = self.next_admission(last, &survey, &mut current);
+                }
+                // The chain is known in memory, so a full disk need not stop admissions.
+                Err(error @ Error::Write(..)) => report(Event::Warning(error.to_string())),
+                Err(error) => return Err(error),
+            }
+            remarks.update(current, report);
+            tokio::time::sleep(if pending.is_some() { 2 * POLL } else { IDLE }).await;
+        }
+    }
+
+    /// For the lowest seat that qualifies, so that all watchers choose the same one.
+    fn next_admission(
+        &self,
+        last: &Epoch,
+        survey: &Survey,
+        remarks: &mut Vec<Event>,
+    ) -> Option<Admission> {
+        let Rules { replicas, quorum, .. } = last.roster().rules();
+        if let Err(error) = survey.check_quorum(last) {
+            remarks.push(match survey.strangers(last).count() {
+                lost if lost > replicas - quorum => Event::NeedsRecovery { lost, replicas },
+                _ => Event::Warning(error.to_string()),
+            });
+            return None;
+        }
+        survey.strangers(last).find_map(|(seat, sight)| {
+            let replica = survey.replica(seat).id;
+            let admission = self.admission(last, survey, seat, sight);
+            remarks.push(match (&admission, last.roster().owner_threshold) {
+                (Err(error), _) => {
+                    Event::Warning(format!("not admitting replica {replica}: {error}"))
+                }
+                (Ok(_), 1) => {
+                    Event::Note(format!("approved replica {replica}; waiting for a quorum"))
+                }
+                (Ok(_), needed) => Event::Note(format!(
+                    "approved replica {replica}; waiting until {needed} owners have"
+                )),
+            });
+            Some(Admission { replica, seat, decision: admission.ok()? })
+        })
+    }
+
+    fn admission(
+        &self,
+        last: &Epoch,
+        survey: &Survey,
+        seat: usize,
+        sight: &Sight,
+    ) -> Result<Decision, Error> {
+        let replica = survey.replica(seat);
+        sight.check_waiting(&replica.address, last)?;
+        for (holder, keep) in last.roster().members[seat].holders.iter().zip(&sight.evidence) {
+            if !holder.measurements.contains(&keep.measurement) {
+                let rejection =
+                    Rejection::ModuleNotInRoster(keep.hello.compartment, keep.measurement);
+                return Err(Error::Evidence(replica.id, rejection));
+            }
+        }
+        if !is_gone(seat as Seat, survey.statuses(last), last.roster().rules()) {
+            let cause = "shows new keeps, but the peers may still hear the seated ones";
+            return Err(Error::Unfit(replica.address.clone(), cause));
+        }
+        let mut draft = Draft::new(successor(last))?;
+        draft.reseat(seat, &sight.evidence)?;
+        let mut decision = draft.finish()?;
+        approve(&mut decision, last.roster(), &self.key.signing)?;
+        Ok(decision)
+    }
+}
+
+/// Whether the peers have stopped hearing `seat`. Liars can neither evict it nor protect it.
+fn is_gone<'a>(seat: Seat, peers: impl Iterator<Item = &'a HostStatus>, rules: Rules) -> bool {
+    let (hearing, deaf): (Vec<_>, Vec<_>) = peers.partition(|status| status.hears.contains(&seat));
+    hearing.len() <= rules.faults && deaf.len() >= rules.quorum - rules.faults
+}
