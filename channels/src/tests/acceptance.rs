@@ -1,5 +1,5 @@
 use super::fixture::*;
-use crate::codec::{TO_CLIENT, TO_HOST};
+use crate::codec::TO_HOST;
 use crate::connect::dial;
 use crate::verifier::Verifier;
 use crate::*;
@@ -31,9 +31,9 @@ async fn a_host_sends_larger_frames_than_it_takes() {
     let Ok(Accepted::Client(mut host)) = accepted.await.unwrap() else { panic!() };
     assert_eq!(node.seat, 2);
 
-    let (sent, answer) = tokio::join!(host.send(vec![7; TO_CLIENT].into()), client.next());
+    let (sent, answer) = tokio::join!(host.send(vec![7; MAX_TO_CLIENT].into()), client.next());
     sent.unwrap();
-    assert_eq!(answer.unwrap().unwrap().len(), TO_CLIENT);
+    assert_eq!(answer.unwrap().unwrap().len(), MAX_TO_CLIENT);
     let (sent, request) = tokio::join!(client.send(vec![7; TO_HOST].into()), host.next());
     sent.unwrap();
     assert_eq!(request.unwrap().unwrap().len(), TO_HOST);
@@ -44,12 +44,36 @@ async fn a_host_sends_larger_frames_than_it_takes() {
 }
 
 #[tokio::test]
-async fn even_a_stranger_can_serve_the_roster() {
-    let trust = trust(&policy());
-    let (address, accepted) = listen(&identity(keeps(9)), &trust).await;
-    let fetched = fetch_trust(&address, &trust.roster().hash()).await.unwrap();
-    assert_eq!((fetched.roster(), fetched.policy()), (trust.roster(), trust.policy()));
-    assert!(matches!(accepted.await.unwrap(), Ok(Accepted::RosterServed)));
+async fn peers_on_different_rosters_do_not_connect() {
+    let old = trust(&policy());
+    let new = Trust::new(recovered(old.chain(), 0)).unwrap();
+    let (address, accepted) = listen(&identity(keeps(1)), &new).await;
+    let dialled = connect_peer(&address, &identity(keeps(3)), &old).await;
+    for error in [dialled.unwrap_err(), accepted.await.unwrap().unwrap_err()] {
+        assert!(matches!(error, Error::OtherRoster) && !error.is_trust_failure(), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_blank_node_takes_no_peer() {
+    let (address, accepted) = listen(&identity(keeps(1)), None).await;
+    assert!(connect_peer(&address, &identity(keeps(3)), &trust(&policy())).await.is_err());
+    assert!(matches!(accepted.await.unwrap(), Err(Error::OtherRoster)));
+}
+
+#[tokio::test]
+async fn an_owner_gets_a_blank_nodes_evidence_and_may_send_only_bounded_frames() {
+    let (address, accepted) = listen(&identity(keeps(9)), None).await;
+    let (evidence, mut owner) = connect_owner(&address).await.unwrap();
+    let Ok(Accepted::Owner(mut node)) = accepted.await.unwrap() else { panic!() };
+    assert_eq!(evidence, keeps(9).map(|keep| keep.evidence));
+
+    let (sent, offer) = tokio::join!(owner.send(vec![7; MAX_TO_NODE].into()), node.next());
+    sent.unwrap();
+    assert_eq!(offer.unwrap().unwrap().len(), MAX_TO_NODE);
+    owner.get_mut().write_u32_le(MAX_TO_NODE as u32 + 1).await.unwrap();
+    owner.get_mut().flush().await.unwrap();
+    assert!(node.next().await.unwrap().is_err());
 }
 
 #[tokio::test]

@@ -3,3 +3,4 @@
 mod acceptance;
 mod fixture;
 mod refusal;
+mod rosters;

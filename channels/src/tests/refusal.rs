@@ -73,11 +73,20 @@ async fn a_backend_outside_the_policy_is_refused() {
 }
 
 #[tokio::test]
-async fn keys_without_a_seat_are_refused() {
-    assert_rejected(keeps(9), policy(), Rejection::NotSeated(Preparation)).await;
-    let mut keeps = keeps(1);
-    keeps[2].evidence.hello.exchange_key = [0x77; 32];
-    assert_rejected(keeps, policy(), Rejection::NotSeated(Execution)).await;
+async fn keys_without_a_seat_are_turned_away_but_are_no_trust_failure() {
+    let (trust, seated) = (trust(&policy()), identity(keeps(0)));
+    let mut other_exchange_key = keeps(1);
+    other_exchange_key[2].evidence.hello.exchange_key = [0x77; 32];
+    for stranger in [keeps(9), other_exchange_key].map(identity) {
+        let (address, _accepted) = listen(&stranger, &trust).await;
+        let error = connect_client(&address, &trust).await.unwrap_err();
+        assert!(matches!(error, Error::Unseated) && !error.is_trust_failure(), "{error}");
+
+        let (address, accepted) = listen(&seated, &trust).await;
+        let error = connect_peer(&address, &stranger, &trust).await.unwrap_err();
+        assert!(matches!(error, Error::OtherRoster), "{error}");
+        assert!(matches!(accepted.await.unwrap(), Err(Error::Unseated)));
+    }
 }
 
 #[tokio::test]
@@ -99,8 +108,10 @@ async fn evidence_bound_to_another_tls_key_is_refused() {
     let key = TlsKey::generate();
     let mut bound = bind(&key, keeps(1));
     bound[2] = bind(&TlsKey::generate(), keeps(1))[2];
-    assert_refused(Identity::new(key, bound).unwrap(), policy(), Distrust::Binding(Execution))
-        .await;
+    let suspect = Identity::new(key, bound).unwrap();
+    let (address, _accepted) = listen(&suspect, None).await;
+    assert_eq!(cause(connect_owner(&address).await), Distrust::Binding(Execution));
+    assert_refused(suspect, policy(), Distrust::Binding(Execution)).await;
 }
 
 #[tokio::test]
@@ -133,18 +144,10 @@ async fn a_peer_must_show_a_certificate() {
     assert_eq!(cause(accepted.await.unwrap()), Distrust::Certificate("none was sent".into()));
 }
 
-#[tokio::test]
-async fn another_clusters_roster_is_refused_and_named() {
-    let trust = trust(&policy());
-    let (address, _accepted) = listen(&identity(keeps(0)), &trust).await;
-    let fetched = fetch_trust(&address, &[0x55; 32]).await;
-    assert_eq!(cause(fetched), Distrust::OtherCluster(trust.roster().hash()));
-}
-
 #[test]
-fn a_policy_that_the_roster_does_not_name_is_refused() {
-    let mut strict = policy();
-    strict.accept_unprotected = false;
-    let swapped = Trust::new(roster(&strict), policy().to_document());
-    assert!(matches!(cause(swapped), Distrust::Roster(cause) if cause.contains("policy")));
+fn a_policy_must_list_one_replica_for_each_seat() {
+    let mut policy = policy();
+    policy.replicas.pop();
+    let refused = cause(Trust::new(genesis(&policy)));
+    assert!(refused.to_string().contains("lists 3 replicas"), "{refused}");
 }

@@ -1,6 +1,7 @@
 //! Turns an error into text and an exit code.
 
 use splitbft_client::Error;
+use splitbft_owner::Failure;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -14,6 +15,11 @@ const TRUST: u8 = 4;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Usage(pub String);
+
+/// A file that fails verification.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Untrusted(pub String);
 
 pub fn report(error: &anyhow::Error) -> ExitCode {
     note(format_args!("error: {error:#}"));
@@ -37,12 +43,23 @@ fn code(cause: &(dyn std::error::Error + 'static)) -> Option<u8> {
     if cause.is::<Usage>() {
         return Some(USAGE);
     }
+    if cause.is::<Untrusted>() {
+        return Some(TRUST);
+    }
     if let Some(error) = cause.downcast_ref::<splitbft_channels::Error>() {
         return error.is_trust_failure().then_some(TRUST);
     }
+    if let Some(error) = cause.downcast_ref::<splitbft_owner::Error>() {
+        return Some(match error.failure() {
+            Failure::Refused => REFUSED,
+            Failure::Usage => USAGE,
+            Failure::Unavailable => UNAVAILABLE,
+            Failure::Trust => TRUST,
+        });
+    }
     match cause.downcast_ref::<Error>()? {
         Error::Unavailable(_) | Error::OutcomeUnknown(_) => Some(UNAVAILABLE),
-        Error::Trust(_) => Some(TRUST),
+        Error::Trust(_) | Error::Rollback(_) => Some(TRUST),
         Error::Config(_) => Some(USAGE),
         _ => None,
     }

@@ -1,11 +1,12 @@
 //! The handle that programs use.
 
 use crate::driver::{Command, Driver};
-use crate::status::discover;
 use crate::{Config, Error};
 use splitbft_wire::Height;
-use splitbft_wire::request::Operation;
-use std::time::{Duration, Instant};
+use splitbft_wire::ledger::LeafTicket;
+use splitbft_wire::operation::{Action, Name, Operation};
+use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 
 /// Hosts can withhold hints, so [`Client::changed`] returns after this regardless.
@@ -18,6 +19,8 @@ const HINT_PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug)]
 pub struct Client {
     commands: mpsc::UnboundedSender<Command>,
+    acting_as: Option<Name>,
+    idempotency_key: Option<Vec<u8>>,
 }
 
 /// What a quorum of Executions answered.
@@ -27,29 +30,54 @@ pub struct Response {
     pub output: Vec<u8>,
     /// How many batches the cluster had run by then.
     pub height: Height,
+    /// An unordered read has none.
+    pub leaf: Option<LeafPlace>,
+}
+
+/// Where an operation is in the ledger.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeafPlace {
+    pub ticket: Arc<LeafTicket>,
+    /// Its place among the leaf's operations, and their number.
+    pub position: u32,
+    pub operations: u32,
 }
 
 impl Client {
-    /// Checks the roster against the cluster id, and waits for channels to a quorum.
+    /// Follows the rosters from the cluster id or the stored point, and waits for channels to a quorum.
     pub async fn connect(config: &Config) -> Result<Self, Error> {
-        let started = Instant::now();
-        let trust = discover(config).await?;
-        let driver =
-            Driver::connect(config, &trust, config.timeout.saturating_sub(started.elapsed()))
-                .await?;
+        let driver = Driver::connect(config).await?;
         let (commands, queue) = mpsc::unbounded_channel();
         tokio::spawn(driver.run(queue));
-        Ok(Self { commands })
+        Ok(Self { commands, acting_as: None, idempotency_key: None })
+    }
+
+    /// A handle whose calls run as another principal. It takes a delegate grant.
+    pub fn acting_as(&self, principal: &str) -> Self {
+        Self { acting_as: Some(principal.into()), ..self.clone() }
+    }
+
+    /// A handle for one write, which is then safe to repeat, also from another process.
+    ///
+    /// While the cluster remembers `key`, a repeat gets the first outcome, and any other write is refused.
+    pub fn with_idempotency_key(&self, key: impl Into<Vec<u8>>) -> Self {
+        Self { idempotency_key: Some(key.into()), ..self.clone() }
     }
 
     /// Runs an operation that may write.
     pub async fn execute(&self, application: &str, input: Vec<u8>) -> Result<Response, Error> {
-        self.call(Operation::Execute { application: application.into(), input }).await
+        self.perform(Action::Execute { application: application.into(), input }.into()).await
     }
 
     /// Runs a read-only operation, without ordering it if the replicas agree at once.
     pub async fn query(&self, application: &str, input: Vec<u8>) -> Result<Response, Error> {
-        self.call(Operation::Query { application: application.into(), input }).await
+        self.perform(Action::Query { application: application.into(), input }.into()).await
+    }
+
+    /// Has the cluster sign a checkpoint at the response's height, with the ledger's root there.
+    pub async fn checkpoint(&self) -> Result<Response, Error> {
+        self.perform(Action::Checkpoint.into()).await
     }
 
     /// Returns when hosts hint at a write above `after`, or after two seconds.
@@ -60,7 +88,12 @@ impl Client {
         let _ = tokio::time::timeout(HINT_PATIENCE, woken).await;
     }
 
-    async fn call(&self, operation: Operation) -> Result<Response, Error> {
+    /// Runs any operation. Its own principal and idempotency key go before this handle's.
+    pub async fn perform(&self, mut operation: Operation) -> Result<Response, Error> {
+        operation.acting_as = operation.acting_as.or_else(|| self.acting_as.clone());
+        if operation.idempotency_key.is_none() && !operation.action.is_read_only() {
+            operation.idempotency_key = self.idempotency_key.clone();
+        }
         let stopped = || "the runtime that the client was made on has stopped".to_owned();
         let (caller, result) = oneshot::channel();
         self.commands

@@ -1,14 +1,14 @@
 //! A client's directory: which cluster to believe, where it is, and the principal's key.
 
 use crate::Error;
+use crate::memory::synced_file;
 use serde::Deserialize;
 use splitbft_wire::Digest;
 use splitbft_wire::limits::MAX_REPLICAS;
 use std::fmt;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const SETTINGS_FILE: &str = "client.toml";
@@ -17,16 +17,22 @@ const KEY_PREFIX: &str = "splitbft-principal-1:";
 const VERSION: u32 = 1;
 const MAX_FILE: u64 = 64 * 1024;
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Config {
     /// The genesis roster's hash, from the owners. All trust follows from it.
     pub cluster_id: Digest,
-    /// Each replica's `host:port`.
+    /// The `host:port` of some replicas. The rosters name the rest.
     pub endpoints: Vec<String>,
     /// The principal's Ed25519 private key.
     pub principal_seed: [u8; 32],
     /// How long one call may take. It is not stored.
     pub timeout: Duration,
+    /// Where the last point seen is stored. Without one, only a rollback while the client runs is noticed.
+    pub directory: Option<PathBuf>,
+    /// Whether to go on after a rollback that is found while connecting, and forget what it undid.
+    pub accept_rollback: bool,
+    /// Told of an accepted rollback, and when `directory` cannot be written. The default writes to stderr.
+    pub notify: fn(&str),
 }
 
 #[derive(Deserialize)]
@@ -41,11 +47,23 @@ struct Settings {
 impl Config {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
+    pub fn new(cluster_id: Digest, endpoints: Vec<String>, principal_seed: [u8; 32]) -> Self {
+        Self {
+            cluster_id,
+            endpoints,
+            principal_seed,
+            timeout: Self::DEFAULT_TIMEOUT,
+            directory: None,
+            accept_rollback: false,
+            notify: |line| drop(writeln!(io::stderr(), "{line}")),
+        }
+    }
+
     /// Reads a client directory, or the `client/` inside a `dev` directory.
     pub fn load(directory: impl AsRef<Path>) -> Result<Self, Error> {
         let given = directory.as_ref();
         let candidates = [given.to_owned(), given.join("client")];
-        let holds_settings = |directory: &&std::path::PathBuf| {
+        let holds_settings = |directory: &&PathBuf| {
             // Any other failure is worth reading the file for, to name it.
             let missing = [io::ErrorKind::NotFound, io::ErrorKind::NotADirectory];
             !fs::metadata(directory.join(SETTINGS_FILE))
@@ -60,7 +78,10 @@ impl Config {
         };
         let (cluster_id, endpoints) = read(&directory.join(SETTINGS_FILE), parse_settings)?;
         let principal_seed = read(&directory.join(KEY_FILE), parse_key)?;
-        Ok(Self { cluster_id, endpoints, principal_seed, timeout: Self::DEFAULT_TIMEOUT })
+        Ok(Self {
+            directory: Some(directory.clone()),
+            ..Self::new(cluster_id, endpoints, principal_seed)
+        })
     }
 
     /// Writes a new client directory. It never replaces a key.
@@ -71,20 +92,18 @@ impl Config {
             "version = {VERSION}\n\n\
              # From the cluster's owners. The client believes no other cluster.\n\
              cluster_id = \"{}\"\n\n\
-             # Each replica's host:port.\n\
+             # Each replica's host:port. One is enough to find the others.\n\
              endpoints = {}\n",
             hex::encode(self.cluster_id),
             toml::Value::from(self.endpoints.clone()),
         );
-        let create = |name: &str, mode: u32, text: &str| {
-            let mut options = OpenOptions::new();
-            let mut file =
-                options.write(true).create_new(true).mode(mode).open(directory.join(name))?;
-            file.write_all(text.as_bytes())
+        let create = |name: &str, text: &str| -> io::Result<()> {
+            synced_file(directory, text.as_bytes())?.persist_noclobber(directory.join(name))?;
+            File::open(directory)?.sync_all()
         };
         fs::create_dir_all(directory)
-            .and_then(|()| create(KEY_FILE, 0o600, &key))
-            .and_then(|()| create(SETTINGS_FILE, 0o644, &settings))
+            .and_then(|()| create(KEY_FILE, &key))
+            .and_then(|()| create(SETTINGS_FILE, &settings))
             .map_err(|error| {
                 Error::Config(format!("cannot write {}: {error}", directory.display()))
             })
@@ -98,6 +117,7 @@ impl fmt::Debug for Config {
             .field("cluster_id", &hex::encode(self.cluster_id))
             .field("endpoints", &self.endpoints)
             .field("timeout", &self.timeout)
+            .field("directory", &self.directory)
             .finish_non_exhaustive()
     }
 }
@@ -131,15 +151,10 @@ fn parse_settings(text: &str) -> Result<(Digest, Vec<String>), String> {
 
 fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
     if !(1..=MAX_REPLICAS).contains(&endpoints.len()) {
-        return Err(format!("endpoints must list each replica: 1 to {MAX_REPLICAS} addresses"));
+        return Err(format!("endpoints must list 1 to {MAX_REPLICAS} addresses"));
     }
     for (index, endpoint) in endpoints.iter().enumerate() {
-        let well_formed = endpoint.rsplit_once(':').is_some_and(|(host, port)| {
-            !host.is_empty()
-                && !host.contains(['/', ',', ' '])
-                && port.parse::<std::num::NonZeroU16>().is_ok()
-        });
-        if !well_formed {
+        if splitbft_evidence::check_address(endpoint).is_err() {
             return Err(format!(
                 "endpoint {endpoint:?} must be host:port, like \"127.0.0.1:7400\""
             ));
@@ -165,12 +180,13 @@ mod tests {
     use std::os::unix::fs::PermissionsExt;
 
     fn sample() -> Config {
-        Config {
-            cluster_id: [0xab; 32],
-            endpoints: vec!["127.0.0.1:7400".into(), "[::1]:7401".into(), "localhost:7402".into()],
-            principal_seed: [0xcd; 32],
-            timeout: Config::DEFAULT_TIMEOUT,
-        }
+        let endpoints = ["127.0.0.1:7400", "[::1]:7401", "localhost:7402"];
+        Config::new([0xab; 32], endpoints.map(String::from).into(), [0xcd; 32])
+    }
+
+    fn assert_is_sample(loaded: Result<Config, Error>) {
+        let stored = |config: Config| (config.cluster_id, config.endpoints, config.principal_seed);
+        assert_eq!(stored(loaded.unwrap()), stored(sample()));
     }
 
     fn load_edited(file: &str, edit: impl Fn(String) -> String) -> Result<Config, Error> {
@@ -186,8 +202,8 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let directory = parent.path().join("client");
         sample().save(&directory).unwrap();
-        assert_eq!(Config::load(&directory).unwrap(), sample());
-        assert_eq!(Config::load(&parent).unwrap(), sample());
+        assert_is_sample(Config::load(&directory));
+        assert_is_sample(Config::load(&parent));
     }
 
     #[test]
@@ -197,7 +213,7 @@ mod tests {
         let mode = fs::metadata(directory.path().join(KEY_FILE)).unwrap().permissions().mode();
         assert_eq!(mode & 0o777, 0o600);
         assert!(Config { principal_seed: [1; 32], ..sample() }.save(&directory).is_err());
-        assert_eq!(Config::load(&directory).unwrap(), sample());
+        assert_is_sample(Config::load(&directory));
 
         let error = load_edited(KEY_FILE, |text| text.replace(":cd", ":")).unwrap_err();
         assert!(!format!("{error} {:?}", sample()).contains("cdcd"));
@@ -210,7 +226,7 @@ mod tests {
                 let text = text.replace("abab", "ABAB").replace("cdcd", "CDCD");
                 format!("\u{feff}\n{text}\n").replace('\n', "\r\n")
             };
-            assert_eq!(load_edited(file, retyped).unwrap(), sample());
+            assert_is_sample(load_edited(file, retyped));
         }
     }
 

@@ -1,19 +1,20 @@
-//! The task behind a [`crate::Client`]: channels and a clock around the [`Protocol`].
+//! The task behind a [`crate::Client`]: channels, a clock and a file around the [`Protocol`].
 
+use crate::discovery::{self, addresses};
 use crate::hints::Hints;
-use crate::protocol::{Effect, Millis, Protocol, TICK};
+use crate::links::{Event, Links};
+use crate::protocol::{Effect, Millis, Protocol, Report, TICK};
+use crate::recorder::Recorder;
+use crate::scouts::Scouts;
 use crate::{Config, Error, Response};
-use splitbft_channels::{Outbox, Pump, Trust, connect_client};
+use splitbft_wire::chain::Chain;
 use splitbft_wire::link::{ToClient, ToHost};
-use splitbft_wire::request::Operation;
-use splitbft_wire::{Height, Seat, decode, encode};
-use std::collections::BTreeMap;
+use splitbft_wire::operation::Operation;
+use splitbft_wire::{Height, encode};
 use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinSet;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval, timeout};
 
-const REDIAL: Duration = Duration::from_millis(250);
 const BURST: usize = 4096;
 
 type Caller = oneshot::Sender<Result<Response, Error>>;
@@ -23,106 +24,94 @@ pub enum Command {
     Changed(Height, oneshot::Sender<()>),
 }
 
-enum Inbound {
-    Connected(Seat, Outbox),
-    /// The endpoint at this index failed its handshake.
-    Unreachable(usize, splitbft_channels::Error),
-    Message(Seat, ToClient),
-}
-
 pub struct Driver {
+    config: Config,
     protocol: Protocol<Caller>,
     hints: Hints,
-    hosts: BTreeMap<Seat, Outbox>,
-    inbound: mpsc::Receiver<Inbound>,
-    timeout: Millis,
-    /// Dropping these closes the channels.
-    _links: JoinSet<()>,
+    links: Links,
+    scouts: Scouts,
+    recorder: Recorder,
+    started: Instant,
+    ticks: Interval,
 }
 
-/// Keeps a channel open to one endpoint. Sends fail only once the driver is gone.
-async fn link(index: usize, address: String, trust: Trust, inbox: mpsc::Sender<Inbound>) {
-    loop {
-        match connect_client(&address, &trust).await {
-            Ok((node, channel)) => {
-                let (outbox, pump) = Pump::new(channel);
-                let _ = inbox.send(Inbound::Connected(node.seat, outbox)).await;
-                let _ = pump
-                    .run(&inbox, |frame| Some(Inbound::Message(node.seat, decode(frame)?)))
-                    .await;
-            }
-            Err(error) => drop(inbox.send(Inbound::Unreachable(index, error)).await),
-        }
-        sleep(REDIAL).await;
-    }
+fn dial(config: &Config, chain: &Chain) -> Result<Links, Error> {
+    Ok(Links::dial(discovery::trust(chain)?, addresses(config, [chain])))
 }
 
 impl Driver {
-    /// Returns once a quorum of replicas has passed the handshake.
-    pub async fn connect(
-        config: &Config,
-        trust: &Trust,
-        patience: Duration,
-    ) -> Result<Self, Error> {
-        let rules = trust.roster().rules();
+    /// Returns once a quorum of some roster's replicas has passed the handshake.
+    pub async fn connect(config: &Config) -> Result<Self, Error> {
+        let started = Instant::now();
         let mut seed = [0; 32];
         getrandom::fill(&mut seed)
             .map_err(|error| Error::Config(format!("no randomness: {error}")))?;
-        let (inbox, mut inbound) = mpsc::channel(64);
-        let mut links = JoinSet::new();
-        for (index, address) in config.endpoints.iter().enumerate() {
-            links.spawn(link(index, address.clone(), trust.clone(), inbox.clone()));
-        }
+        let (chain, point) = discovery::begin(config).await?;
+        let mut ticks = interval(Duration::from_millis(TICK));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut driver = Self {
+            config: config.clone(),
+            hints: Hints::new(&chain.last().roster().rules()),
+            links: dial(config, &chain)?,
+            scouts: Scouts::default(),
+            recorder: Recorder::new(config, point),
+            protocol: Protocol::new(chain, point, &config.principal_seed, seed),
+            started,
+            ticks,
+        };
+        let patience = config.timeout.saturating_sub(started.elapsed());
+        timeout(patience, driver.gather()).await.unwrap_or_else(|_| Err(driver.shortfall()))?;
+        Ok(driver)
+    }
 
-        let mut hosts = BTreeMap::new();
-        let mut failures = BTreeMap::<usize, splitbft_channels::Error>::new();
-        let hopeless = |failures: &BTreeMap<_, splitbft_channels::Error>| {
-            let refused = failures.values().filter(|error| error.is_trust_failure()).count();
-            refused > 0 && config.endpoints.len() - refused < rules.quorum
-        };
-        let gather = async {
-            while hosts.len() < rules.quorum && !hopeless(&failures) {
-                match inbound.recv().await {
-                    Some(Inbound::Connected(seat, outbox)) => drop(hosts.insert(seat, outbox)),
-                    Some(Inbound::Unreachable(index, error)) => drop(failures.insert(index, error)),
-                    Some(Inbound::Message(..)) => {}
-                    None => break,
+    async fn gather(&mut self) -> Result<(), Error> {
+        while !self.links.has_quorum() {
+            self.attend().await;
+            if let Some(rollback) = self.protocol.rollback() {
+                if !self.config.accept_rollback {
+                    return Err(Error::Rollback(rollback));
                 }
+                self.protocol.accept_rollback();
+                discovery::record_acceptance(&self.config, self.protocol.lines(), &rollback);
+                self.redial();
             }
-        };
-        // Running out of time shows below, as too few hosts.
-        let _ = timeout(patience, gather).await;
-        if hosts.len() < rules.quorum {
-            let causes = failures
-                .iter()
-                .map(|(index, error)| format!("\n  {}: {error}", config.endpoints[*index]));
-            let (quorum, replicas, causes) =
-                (rules.quorum, rules.replicas, causes.collect::<String>());
-            return Err(if hopeless(&failures) {
-                Error::Trust(format!("fewer than {quorum} replicas pass the handshake{causes}"))
-            } else {
-                let reached = hosts.len();
-                Error::Unavailable(format!(
-                    "reached {reached} of {replicas} replicas, and {quorum} are needed; see `splitbft status`{causes}"
-                ))
-            });
+            self.carry_out();
+            // Until then, some node may yet name the addresses that the cluster has moved to.
+            if self.scouts.have_heard_all() && self.too_many_are_refused() {
+                return Err(self.shortfall());
+            }
         }
-        Ok(Self {
-            protocol: Protocol::new(trust.roster().clone(), rules, &config.principal_seed, seed),
-            hints: Hints::new(&rules),
-            hosts,
-            inbound,
-            timeout: config.timeout.as_millis().try_into().unwrap_or(Millis::MAX),
-            _links: links,
-        })
+        Ok(())
+    }
+
+    fn too_many_are_refused(&self) -> bool {
+        let refusals = self.scouts.refusals();
+        let quorum = self.protocol.chain().last().roster().rules().quorum;
+        let known = addresses(&self.config, self.protocol.lines().candidates());
+        let others = known.iter().filter(|address| !refusals.contains_key(*address));
+        !refusals.is_empty() && others.count() < quorum
+    }
+
+    /// Why there are no channels to a quorum.
+    fn shortfall(&self) -> Error {
+        let mut causes = self.links.causes();
+        causes.extend(self.scouts.refusals());
+        let causes: String =
+            causes.iter().map(|(address, cause)| format!("\n  {address}: {cause}")).collect();
+        let rules = self.protocol.chain().last().roster().rules();
+        let (reached, quorum, replicas) = (self.links.reached(), rules.quorum, rules.replicas);
+        if self.too_many_are_refused() {
+            Error::Trust(format!("fewer than {quorum} replicas pass the handshake{causes}"))
+        } else {
+            Error::Unavailable(format!(
+                "reached {reached} of {replicas} replicas, and {quorum} are needed; see `splitbft status`{causes}"
+            ))
+        }
     }
 
     /// Runs until the last handle is dropped.
     pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
-        let started = Instant::now();
-        let now = || started.elapsed().as_millis() as Millis;
-        let mut ticks = interval(Duration::from_millis(TICK));
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let patience = self.config.timeout.as_millis().try_into().unwrap_or(Millis::MAX);
         let mut burst = Vec::new();
         loop {
             tokio::select! {
@@ -130,7 +119,7 @@ impl Driver {
                     if count == 0 {
                         return;
                     }
-                    let deadline = now().saturating_add(self.timeout);
+                    let deadline = self.now().saturating_add(patience);
                     for command in burst.drain(..) {
                         match command {
                             Command::Call(operation, caller) => self.protocol.submit(caller, operation, deadline),
@@ -138,49 +127,83 @@ impl Driver {
                         }
                     }
                 }
-                Some(inbound) = self.inbound.recv() => self.on_inbound(now(), inbound),
-                _ = ticks.tick(), if self.protocol.is_busy() => self.protocol.tick(now()),
+                () = self.attend() => {}
             }
-            self.carry_out(now());
+            self.carry_out();
         }
     }
 
-    fn on_inbound(&mut self, now: Millis, inbound: Inbound) {
-        match inbound {
-            Inbound::Connected(seat, outbox) => {
-                self.hosts.insert(seat, outbox);
+    fn now(&self) -> Millis {
+        self.started.elapsed().as_millis() as Millis
+    }
+
+    /// Takes one input from the network or the clock. It loses nothing if it is cancelled.
+    async fn attend(&mut self) {
+        let busy = self.protocol.is_busy() || self.recorder.is_behind(self.protocol.point());
+        tokio::select! {
+            Some(event) = self.links.next() => self.on_link(event),
+            Some((address, report)) = self.scouts.next() => self.on_report(&address, report),
+            _ = self.ticks.tick(), if busy => self.protocol.tick(self.now()),
+        }
+    }
+
+    fn on_link(&mut self, event: Event) {
+        match event {
+            Event::Connected(seat) => {
                 self.protocol.on_connected(seat);
                 self.hints.on_connected(seat);
             }
-            Inbound::Message(_, ToClient::Answer(answer)) => self.protocol.on_answer(now, &answer),
-            Inbound::Message(seat, ToClient::NoAnswer(request)) => {
-                self.protocol.on_no_answer(now, seat, &request)
-            }
-            Inbound::Message(seat, ToClient::Changed(height)) => {
-                self.hints.on_changed(seat, height)
-            }
-            Inbound::Message(seat, ToClient::Status(host)) => {
-                self.protocol.on_height(seat, host.executed)
-            }
-            Inbound::Unreachable(..) => {}
+            Event::Doubt => self.protocol.want_chain(),
+            Event::Message(seat, ToClient::Changed(height)) => self.hints.on_changed(seat, height),
+            Event::Message(seat, message) => self.protocol.on_message(self.now(), seat, &message),
         }
     }
 
-    fn carry_out(&mut self, now: Millis) {
-        let waits = self.hints.settle().into_iter();
-        let waits = waits
-            .map(|(seat, after)| Effect::Send(vec![seat], encode(&ToHost::Wait(after)).into()));
-        for effect in waits.chain(self.protocol.take_effects(now)) {
+    fn on_report(&mut self, address: &str, report: Option<Report>) {
+        self.protocol.on_chain(address, report);
+        let mut learnt = addresses(&self.config, self.protocol.lines().candidates());
+        learnt.retain(|address| !self.scouts.knows(address));
+        self.scouts.send(learnt, self.protocol.chain());
+        self.redial();
+    }
+
+    /// Judges every host anew once the roster has changed, since seats may have shifted.
+    fn redial(&mut self) {
+        let chain = self.protocol.chain();
+        // A line whose policy is unreadable is never reported, so the dial cannot fail.
+        if chain.last().hash != self.links.roster()
+            && let Ok(links) = dial(&self.config, chain)
+        {
+            self.links = links;
+            self.hints.on_roster(&chain.last().roster().rules());
+        }
+    }
+
+    fn carry_out(&mut self) {
+        // First, so that a command which makes one call has stored its point when it has its result.
+        self.recorder.note(self.protocol.chain(), self.protocol.point());
+        for (seat, after) in self.hints.settle() {
+            self.links.send(seat, encode(&ToHost::Wait(after)).into());
+        }
+        for effect in self.protocol.take_effects(self.now()) {
             match effect {
                 Effect::Send(seats, frame) => {
-                    seats
-                        .iter()
-                        .filter_map(|seat| self.hosts.get(seat))
-                        .for_each(|host| host.send(frame.clone()));
+                    seats.into_iter().for_each(|seat| self.links.send(seat, frame.clone()));
                 }
                 // The caller may have stopped waiting.
                 Effect::Finish(caller, result) => drop(caller.send(result)),
+                Effect::FetchChain => {
+                    let addresses = addresses(&self.config, self.protocol.lines().candidates());
+                    self.scouts.send(addresses, self.protocol.chain());
+                }
             }
         }
+    }
+}
+
+/// This also runs when the runtime shuts down, as it does before a command exits.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.recorder.finish(self.protocol.chain(), self.protocol.point());
     }
 }

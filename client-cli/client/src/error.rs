@@ -1,4 +1,8 @@
-//! Why a call failed. Only after [`Error::OutcomeUnknown`] may it have taken effect.
+//! Why a call failed. Only after [`Error::OutcomeUnknown`] or [`Error::Rollback`] may it have taken effect.
+
+use crate::Rollback;
+use splitbft_wire::limits::{MAX_APPLICATION_NAME, MAX_IDEMPOTENCY_KEY};
+use splitbft_wire::operation::{Fault, Mistake, Outcome};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -6,8 +10,14 @@ pub enum Error {
     /// The application said no, in these bytes.
     #[error("the application refused the operation")]
     Refused(Vec<u8>),
-    #[error("the cluster does not know this key. Use a client directory that its owners made")]
+    #[error(
+        "the cluster does not know this key, or it was revoked. Ask an admin for a client directory"
+    )]
     Denied,
+    #[error(
+        "permission denied: no grant covers this. An admin can add one with `splitbft principal grant`"
+    )]
+    NotGranted,
     #[error("the cluster has no application of that name")]
     NoSuchApplication,
     #[error("the cluster's storage quota is used up. Delete data to make room")]
@@ -16,8 +26,13 @@ pub enum Error {
         "the operation is too large: the limits are 2 MiB of input, 4 MiB of output and 8 MiB of writes. Split it up"
     )]
     TooLarge,
-    #[error("the application failed, and left no writes")]
-    Failed,
+    #[error("the application failed, and left no writes: {}", fault(*.0))]
+    Failed(Fault),
+    #[error("{}", mistake(*.0))]
+    Invalid(Mistake),
+    /// With the reason's number in `docs/imports.md`.
+    #[error("the module was refused: {}", bad_module(*.0))]
+    BadModule(u8),
     /// The operation did not run, and will not.
     #[error("the cluster is unavailable: {0}")]
     Unavailable(String),
@@ -26,6 +41,82 @@ pub enum Error {
     OutcomeUnknown(String),
     #[error("the cluster is not trusted: {0}")]
     Trust(String),
+    #[error(
+        "the cluster was rolled back: {0}. Writes that it acknowledged may be gone. Ask its owners \
+         why; to go on with the history that it has, pass --accept-rollback once"
+    )]
+    Rollback(Rollback),
     #[error("{0}")]
     Config(String),
+}
+
+/// An operation's output, or why it has none. `None` if it has yet to run.
+pub(crate) fn result_of(outcome: Outcome) -> Option<Result<Vec<u8>, Error>> {
+    Some(Err(match outcome {
+        Outcome::Done(output) => return Some(Ok(output)),
+        Outcome::Deferred => return None,
+        Outcome::Refused(output) => Error::Refused(output),
+        Outcome::NoSuchApplication => Error::NoSuchApplication,
+        Outcome::OverQuota => Error::OverQuota,
+        Outcome::TooLarge => Error::TooLarge,
+        Outcome::Failed(fault) => Error::Failed(fault),
+        Outcome::Denied => Error::NotGranted,
+        Outcome::Invalid(mistake) => Error::Invalid(mistake),
+        Outcome::BadModule(reason) => Error::BadModule(reason),
+    }))
+}
+
+fn fault(fault: Fault) -> &'static str {
+    match fault {
+        Fault::Misuse => "it broke a rule of the interface, such as by writing in a query",
+        Fault::Trap => "it trapped, as on a panic or a failed assertion",
+        Fault::OutOfFuel => "it ran out of fuel. Look for an endless loop, or split the work up",
+        Fault::StackOverflow => "its stack overflowed. Look for unbounded recursion",
+        Fault::OutOfMemory => "it ran out of memory",
+        Fault::BadPointer => "it used a bad pointer, outside its memory",
+        Fault::CallCycle => {
+            "it made a call cycle, by calling an application that was already running"
+        }
+        Fault::CallsTooDeep => "its calls between applications nest too deeply",
+        Fault::CallDenied => {
+            "it called an application that it has no grant for, or that does not exist"
+        }
+    }
+}
+
+fn mistake(mistake: Mistake) -> String {
+    match mistake {
+        Mistake::BadName => {
+            return format!("a name is 1 to {MAX_APPLICATION_NAME} letters, digits and `-_.`, and starts with a letter or digit. An application's is in lower case, and a principal's may also have `@:`");
+        }
+        Mistake::BadKey => {
+            return format!("the key is not valid: a principal's must be an Ed25519 public key, and an idempotency key 1 to {MAX_IDEMPOTENCY_KEY} bytes");
+        }
+        Mistake::NotReadOnly => "an operation that writes was sent as a read",
+        Mistake::NameTaken => "that name is taken. Choose another",
+        Mistake::KeyTaken => "another principal has that key. Make a new one",
+        Mistake::NoSuchPrincipal => "there is no principal of that name; see `splitbft principal list`",
+        Mistake::NoSuchGrant => "the principal has no such grant; see `splitbft principal list`",
+        Mistake::Reserved => "that name is reserved: only the owners change `root` and `kv`, and `app/X` goes with its application",
+        Mistake::TooManyApplications => "the cluster has too many applications. Remove one",
+        Mistake::TooManyPrincipals => "the cluster has too many principals. Remove one",
+        Mistake::TooManyGrants => "the principal has too many grants. Revoke some, or grant a shorter prefix",
+        Mistake::IdempotencyKeyReused => "the idempotency key was first used for another operation. Give each its own",
+        Mistake::TooManyIdempotencyKeys => "the principal has too many idempotency keys. Wait until older ones expire",
+    }
+    .into()
+}
+
+fn bad_module(reason: u8) -> String {
+    match reason {
+        1 => "it is not valid WebAssembly",
+        2 => "it uses a WebAssembly feature that applications may not",
+        3 => "it imports something that the application interface lacks. Build it without WASI",
+        4 => "it lacks an export that the application interface needs",
+        5 => "its memory or table is too large",
+        6 => "it is too large or complex to compile",
+        7 => "it has a start function. Export `_initialize` instead",
+        other => return format!("reason {other}, which this build does not know"),
+    }
+    .into()
 }

@@ -26,6 +26,11 @@ impl Hints {
         }
     }
 
+    /// Seats are numbered anew in each roster, so only the waiters stay.
+    pub fn on_roster(&mut self, rules: &Rules) {
+        *self = Self { waiters: std::mem::take(&mut self.waiters), ..Self::new(rules) };
+    }
+
     pub fn wait(&mut self, after: Height, waiter: oneshot::Sender<()>) {
         self.waiters.push((after, waiter));
     }

@@ -10,17 +10,29 @@
 //! # }
 //! ```
 
+pub mod applications;
 mod client;
 mod config;
+mod discovery;
 mod driver;
 mod error;
 mod hints;
 pub mod kv;
+mod links;
+mod memory;
+pub mod principals;
 #[doc(hidden)]
 pub mod protocol;
+mod recorder;
+mod rollback;
+mod scouts;
 mod status;
 
-pub use client::{Client, Response};
+#[cfg(test)]
+mod tests;
+
+pub use client::{Client, LeafPlace, Response};
 pub use config::Config;
 pub use error::Error;
-pub use status::{ClusterStatus, ReplicaStatus, status};
+pub use rollback::Rollback;
+pub use status::{Absence, ClusterStatus, ReplicaStatus, ask_ledger, status};

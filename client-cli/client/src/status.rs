@@ -1,103 +1,155 @@
-//! Finding a cluster's roster, and asking each replica how it is.
+//! What hosts tell anyone who asks: how their replicas are, and what is in the ledger.
 
-use crate::{Config, Error};
+use crate::discovery::{self, addresses, scout};
+use crate::protocol::Lines;
+use crate::{Config, Error, Rollback};
 use futures_util::future::join_all;
-use futures_util::stream::FuturesUnordered;
 use futures_util::{SinkExt, StreamExt};
-use splitbft_channels::{Node, Trust, connect_client, fetch_trust};
-use splitbft_wire::link::{HostStatus, ToClient, ToHost};
+use splitbft_channels::{self as channels, Node, Trust, connect_client};
+use splitbft_wire::link::{HostStatus, LedgerAnswer, LedgerQuery, ToClient, ToHost};
 use splitbft_wire::{decode, encode};
+use std::collections::BTreeMap;
 use std::time::Duration;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::timeout;
 
 /// How long `status` waits for a replica before it calls it down.
 const PATIENCE: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_millis(100);
-/// How long the other endpoints get, once too many belong elsewhere for all to be impostors.
-const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub struct ClusterStatus {
+    /// The line that the cluster is on now, even after a rollback.
     pub trust: Trust,
-    /// One for each endpoint, in the configuration's order.
+    /// Present while calls would fail with [`Error::Rollback`].
+    pub rollback: Option<Rollback>,
+    /// One for each seat of the last roster.
     pub replicas: Vec<ReplicaStatus>,
 }
 
 #[derive(Debug)]
 pub struct ReplicaStatus {
+    pub id: u16,
     pub address: String,
-    /// The node that the handshake proved and its host's unverified account, or why it is down.
-    pub answer: Result<(Node, HostStatus), Error>,
+    /// The node that the handshake proved, and its host's unverified account.
+    pub answer: Result<(Node, HostStatus), Absence>,
 }
 
-/// Asks every endpoint at once. It fails only if none of them has the cluster's roster.
+/// Why a replica is not up.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Absence {
+    /// A node listens at its address, but with keeps that hold no seats.
+    #[error("it is waiting for admission")]
+    Waiting,
+    /// The node at its address is a trust failure.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Down(String),
+}
+
+impl From<channels::Error> for Absence {
+    fn from(error: channels::Error) -> Self {
+        match error {
+            channels::Error::Unseated | channels::Error::Blank => Self::Waiting,
+            error if error.is_trust_failure() => Self::Refused(error.to_string()),
+            error => Self::Down(error.to_string()),
+        }
+    }
+}
+
+/// Finds the current roster, and asks all its replicas at once.
+///
+/// It fails only if neither the client's directory nor any endpoint has a roster of the cluster.
 pub async fn status(config: &Config) -> Result<ClusterStatus, Error> {
     let patience = config.timeout.min(PATIENCE);
-    let trust = discover(&Config { timeout: patience, ..config.clone() }).await?;
-    let replicas = join_all(config.endpoints.iter().map(async |address| {
-        let answer = timeout(patience, ask(address, &trust)).await;
-        let silent = |_| Err(Error::Unavailable(format!("no answer within {patience:?}")));
-        ReplicaStatus { address: address.clone(), answer: answer.unwrap_or_else(silent) }
-    }))
-    .await;
-    Ok(ClusterStatus { trust, replicas })
-}
-
-async fn ask(address: &str, trust: &Trust) -> Result<(Node, HostStatus), Error> {
-    let (node, mut channel) = connect_client(address, trust).await.map_err(|error| {
-        let kind = if error.is_trust_failure() { Error::Trust } else { Error::Unavailable };
-        kind(error.to_string())
-    })?;
-    let broken = |error: std::io::Error| Error::Unavailable(error.to_string());
-    channel.send(encode(&ToHost::Status).into()).await.map_err(broken)?;
-    match channel.next().await.transpose().map_err(broken)?.and_then(|frame| decode(&frame)) {
-        Some(ToClient::Status(host)) => Ok((node, host)),
-        _ => Err(Error::Unavailable("it sent no status".into())),
+    let (chain, point) = discovery::begin(&Config { timeout: patience, ..config.clone() }).await?;
+    let mut lines = Lines::new(chain, point);
+    let absences = survey(config, &mut lines, patience).await;
+    let mut rollback = lines.rollback();
+    lines.accept_rollback();
+    if let Some(accepted) = rollback.take_if(|_| config.accept_rollback) {
+        discovery::record_acceptance(config, &lines, &accepted);
     }
-}
 
-/// Fetches the roster from the first endpoint that has the one with the configured id.
-pub(crate) async fn discover(config: &Config) -> Result<Trust, Error> {
-    let endpoints = &config.endpoints;
-    let attempt = async |index: usize, pause: Duration| {
-        if !pause.is_zero() {
-            sleep(pause).await;
-        }
-        (index, fetch_trust(&endpoints[index], &config.cluster_id).await)
-    };
-    let mut attempts: FuturesUnordered<_> =
-        (0..endpoints.len()).map(|index| attempt(index, Duration::ZERO)).collect();
-    let mut causes = vec!["no answer".to_owned(); endpoints.len()];
-    let (mut foreign, tolerated) = (0, endpoints.len().saturating_sub(1) / 3);
-    // An instant can't hold every duration, and a year is as good as forever.
-    let mut deadline = Instant::now() + config.timeout.min(Duration::from_secs(365 * 86_400));
-
-    while let Ok(Some((index, fetched))) = timeout_at(deadline, attempts.next()).await {
-        let error = match fetched {
-            Ok(trust) => return Ok(trust),
-            Err(error) => error,
+    let trust = discovery::trust(lines.current())?;
+    let answers = join_all(addresses(config, [trust.chain()]).into_iter().map(async |address| {
+        let pick = |message| if let ToClient::Status(host) = message { Some(*host) } else { None };
+        let answer = match absences.get(&address) {
+            Some(Some(absence)) => Err(absence.clone()),
+            _ => within(patience, ask(&address, &trust, &ToHost::Status, pick)).await,
         };
-        causes[index] = error.to_string();
-        if !error.is_trust_failure() {
-            attempts.push(attempt(index, RETRY));
-            continue;
+        (address, answer)
+    }));
+    let answers: BTreeMap<_, _> = answers.await.into_iter().collect();
+    let replicas = (0..).zip(&trust.policy().replicas).map(|(seat, replica)| {
+        // A client may reach a replica at another address than its peers do.
+        let mut up = answers.values().flatten().filter(|(node, _)| node.seat == seat);
+        let answer = up.next().cloned().ok_or_else(|| match answers.get(&replica.address) {
+            Some(Err(absence)) => absence.clone(),
+            _ => Absence::Down("another replica answers at its address".into()),
+        });
+        ReplicaStatus { id: replica.id, address: replica.address.clone(), answer }
+    });
+    Ok(ClusterStatus { replicas: replicas.collect(), trust, rollback })
+}
+
+/// Fetches the chain once from each address that is or becomes known, and says why any had none.
+async fn survey(
+    config: &Config,
+    lines: &mut Lines,
+    patience: Duration,
+) -> BTreeMap<String, Option<Absence>> {
+    let mut absences = BTreeMap::new();
+    loop {
+        let mut fresh = addresses(config, lines.candidates());
+        fresh.retain(|address| !absences.contains_key(address));
+        if fresh.is_empty() {
+            return absences;
         }
-        foreign += 1;
-        if foreign > tolerated {
-            deadline = deadline.min(Instant::now() + GRACE);
+        let fetches = fresh.iter().map(|address| within(patience, scout(address, lines.current())));
+        let reports = join_all(fetches).await;
+        for (address, report) in fresh.into_iter().zip(reports) {
+            let absence = report.as_ref().err().cloned();
+            lines.take(&address, report.ok());
+            absences.insert(address, absence);
         }
     }
+}
 
-    let lines =
-        endpoints.iter().zip(causes).map(|(address, cause)| format!("\n  {address}: {cause}"));
-    let causes: String = lines.collect();
-    Err(if foreign > 0 {
-        let id = hex::encode(config.cluster_id);
-        Error::Trust(format!("no endpoint serves cluster {id}; check the cluster id{causes}"))
-    } else {
-        let waited = config.timeout;
-        Error::Unavailable(format!(
-            "no replica answered within {waited:?}; check that the cluster is running{causes}"
-        ))
-    })
+/// Asks the host at `address`, for up to ten seconds. Nothing in its answer is verified.
+pub async fn ask_ledger(
+    address: &str,
+    trust: &Trust,
+    query: LedgerQuery,
+) -> Result<LedgerAnswer, Error> {
+    let pick = |message| if let ToClient::Ledger(answer) = message { Some(*answer) } else { None };
+    match within(Config::DEFAULT_TIMEOUT, ask(address, trust, &ToHost::Ledger(query), pick)).await {
+        Ok((_, answer)) => Ok(answer),
+        Err(Absence::Refused(cause)) => Err(Error::Trust(format!("{address}: {cause}"))),
+        Err(absence) => Err(Error::Unavailable(format!("{address}: {absence}"))),
+    }
+}
+
+/// Sends one question on a channel of its own, and returns the first message that `pick` takes.
+async fn ask<T>(
+    address: &str,
+    trust: &Trust,
+    question: &ToHost,
+    pick: impl Fn(ToClient) -> Option<T>,
+) -> Result<(Node, T), channels::Error> {
+    let (node, mut channel) = connect_client(address, trust).await?;
+    channel.send(encode(question).into()).await?;
+    while let Some(frame) = channel.next().await {
+        if let Some(answer) = decode(&frame?).and_then(&pick) {
+            return Ok((node, answer));
+        }
+    }
+    Err(std::io::Error::other("it hung up without an answer").into())
+}
+
+async fn within<T>(
+    patience: Duration,
+    work: impl Future<Output = Result<T, channels::Error>>,
+) -> Result<T, Absence> {
+    let silent = |_| Absence::Down(format!("no answer within {patience:?}"));
+    Ok(timeout(patience, work).await.map_err(silent)??)
 }

@@ -3,7 +3,8 @@
 use super::{Effect, Millis, Session};
 use crate::{Error, Response};
 use bytes::Bytes;
-use splitbft_wire::request::{Answer, Operation, Purpose, Reply, SessionId};
+use splitbft_wire::operation::Operation;
+use splitbft_wire::request::{Answer, Purpose, Reply, SessionId};
 use splitbft_wire::roster::Rules;
 use splitbft_wire::{Height, Seat, decode};
 use std::collections::BTreeSet;
@@ -19,23 +20,18 @@ pub struct Call<T> {
     /// `None` once the caller has its result.
     pub token: Option<T>,
     pub operation: Operation,
+    /// The operation's length when encoded.
+    pub size: usize,
     pub deadline: Millis,
 }
 
 impl<T> Call<T> {
     pub fn is_query(&self) -> bool {
-        matches!(self.operation, Operation::Query { .. })
+        self.operation.action.is_read_only() && self.operation.idempotency_key.is_none()
     }
 
     pub fn is_waiting(&self) -> bool {
         self.token.is_some()
-    }
-
-    /// Its length when encoded: a tag and two counted strings.
-    pub fn size(&self) -> usize {
-        let (Operation::Execute { application, input } | Operation::Query { application, input }) =
-            &self.operation;
-        9 + application.len() + input.len()
     }
 
     pub fn finish(&mut self, result: Result<Response, Error>) -> Option<Effect<T>> {
@@ -83,6 +79,11 @@ impl<T> Flight<T> {
             last_heard: now,
             repeat_after: REPEAT_AFTER.0,
         }
+    }
+
+    /// The same bytes in flight, with no answer counted: no quorum spans two rosters (R1).
+    pub fn recounted(self, now: Millis, session: Arc<Session>) -> Self {
+        Self::new(now, session, self.purpose, self.frame, self.calls)
     }
 
     pub fn is_read(&self) -> bool {

@@ -3,21 +3,30 @@
 //! It is not part of this crate's stable interface.
 
 mod flight;
+mod following;
+mod lines;
+mod pacer;
 mod session;
 mod survey;
 
+pub(crate) use lines::Lines;
+pub use lines::Report;
 pub use session::Session;
 
-use crate::{Error, Response};
+use crate::error::result_of;
+use crate::{Error, LeafPlace, Response, Rollback};
 use flight::{Call, Flight};
+use pacer::Pacer;
 use rand::rngs::ChaCha20Rng;
 use rand::{RngExt, SeedableRng};
+use splitbft_wire::chain::Chain;
 use splitbft_wire::crypto::SigningKey;
-use splitbft_wire::limits::{MAX_APPLICATION_NAME, MAX_INPUT, MAX_OPERATIONS, SESSION_WINDOW};
-use splitbft_wire::link::ToHost;
-use splitbft_wire::request::{Answer, Operation, Outcome, Purpose, Reply, SessionId};
-use splitbft_wire::roster::{Roster, Rules};
-use splitbft_wire::{Digest, Height, Seat, encode};
+use splitbft_wire::limits::{MAX_INPUT, MAX_OPERATIONS, SESSION_WINDOW};
+use splitbft_wire::link::{ToClient, ToHost};
+use splitbft_wire::operation::Operation;
+use splitbft_wire::request::{Answer, Purpose, Reply, SessionId};
+use splitbft_wire::roster::{Point, Rules};
+use splitbft_wire::{Digest, Seat, encode};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use survey::Survey;
@@ -32,15 +41,19 @@ const MAX_REQUESTS: usize = 8;
 /// A bundle of this many calls or bytes is worth sending without waiting.
 const WORTHWHILE_CALLS: usize = 1024;
 const WORTHWHILE_BYTES: usize = 128 * 1024;
+/// An encoded operation: the largest input, with its names and idempotency key.
+const MAX_OPERATION: usize = MAX_INPUT + 512;
 /// An idle session may have been evicted, which would make the next write's outcome unknown.
 const SESSION_IDLE: Millis = 60_000;
 /// The first and the longest time for which reads are ordered after an unordered one fails.
 const READ_PAUSE: (Millis, Millis) = (10, 2000);
 
 pub enum Effect<T> {
-    /// An encoded [`ToHost`], for the seats listed.
+    /// An encoded [`ToHost`], for these seats of the chain's last roster.
     Send(Vec<Seat>, bytes::Bytes),
     Finish(T, Result<Response, Error>),
+    /// Ask every node for its chain, and give each result to [`Protocol::on_chain`].
+    FetchChain,
 }
 
 struct Open {
@@ -52,8 +65,12 @@ struct Open {
 
 /// `T` names a call to whoever waits for it.
 pub struct Protocol<T> {
-    roster: Roster,
+    lines: Lines,
+    /// Those of the current line's last roster.
     rules: Rules,
+    fetches: Pacer,
+    /// What every call fails with, once the cluster is known to be rolled back.
+    rollback: Option<Rollback>,
     principal: SigningKey,
     random: ChaCha20Rng,
     open: Option<Open>,
@@ -67,11 +84,13 @@ pub struct Protocol<T> {
 }
 
 impl<T> Protocol<T> {
-    /// `seed` must be fresh and secret: session keys and nonces come from it.
-    pub fn new(roster: Roster, rules: Rules, principal: &[u8; 32], seed: [u8; 32]) -> Self {
+    /// `chain` must hold `point`. `seed` must be fresh and secret: session keys and nonces come from it.
+    pub fn new(chain: Chain, point: Option<Point>, principal: &[u8; 32], seed: [u8; 32]) -> Self {
         Self {
-            roster,
-            rules,
+            rules: chain.last().roster().rules(),
+            lines: Lines::new(chain, point),
+            fetches: Pacer::default(),
+            rollback: None,
             principal: SigningKey::from_seed(principal),
             random: ChaCha20Rng::from_seed(seed),
             open: None,
@@ -86,24 +105,28 @@ impl<T> Protocol<T> {
     }
 
     pub fn is_busy(&self) -> bool {
+        self.is_waiting() || self.fetches.is_wanted()
+    }
+
+    fn is_waiting(&self) -> bool {
         !(self.flights.is_empty() && self.ordered.is_empty() && self.reads.is_empty())
     }
 
     pub fn submit(&mut self, token: T, operation: Operation, deadline: Millis) {
-        let (Operation::Execute { application, input } | Operation::Query { application, input }) =
-            &operation;
-        if application.len() > MAX_APPLICATION_NAME {
-            self.effects.push(Effect::Finish(token, Err(Error::NoSuchApplication)));
-        } else if input.len() > MAX_INPUT {
+        let size = borsh::object_length(&operation).unwrap_or(usize::MAX);
+        if let Some(rollback) = self.rollback {
+            self.effects.push(Effect::Finish(token, Err(Error::Rollback(rollback))));
+        } else if size > MAX_OPERATION {
             self.effects.push(Effect::Finish(token, Err(Error::TooLarge)));
         } else {
-            let call = Call { token: Some(token), operation, deadline };
+            let call = Call { token: Some(token), operation, size, deadline };
             if call.is_query() { &mut self.reads } else { &mut self.ordered }.push_back(call);
         }
     }
 
     /// Call this after a burst of inputs, so that calls which came together share a bundle.
     pub fn take_effects(&mut self, now: Millis) -> Vec<Effect<T>> {
+        self.keep_up(now);
         if now < self.reads_resume {
             self.ordered.append(&mut self.reads);
         }
@@ -115,6 +138,9 @@ impl<T> Protocol<T> {
             while self.send_read(now).is_some() {}
         } else if !(self.ordered.is_empty() && self.reads.is_empty()) {
             self.send_open(now);
+        }
+        if self.fetches.is_due(now, self.is_waiting()) && self.rollback.is_none() {
+            self.effects.push(Effect::FetchChain);
         }
         std::mem::take(&mut self.effects)
     }
@@ -130,7 +156,7 @@ impl<T> Protocol<T> {
             return self.effects.extend(unheard.map(ask));
         };
         self.survey = None;
-        match Session::new(&self.roster, &self.random.random()) {
+        match Session::new(self.lines.current().last().roster(), &self.random.random()) {
             Some(session) => {
                 let purpose = Purpose::Open { principal: self.principal.public(), seen };
                 self.launch(now, session.into(), purpose, Vec::new());
@@ -186,13 +212,30 @@ impl<T> Protocol<T> {
             .extend(unanswered.map(|flight| Effect::Send(vec![seat], flight.frame.clone())));
     }
 
-    pub fn on_height(&mut self, seat: Seat, height: Height) {
-        if let Some(survey) = &mut self.survey {
-            survey.note(seat, height);
+    /// Takes a message from the host that holds `seat` in the chain's last roster.
+    pub fn on_message(&mut self, now: Millis, seat: Seat, message: &ToClient) {
+        self.keep_up(now);
+        if usize::from(seat) >= self.rules.replicas {
+            return;
+        }
+        match message {
+            ToClient::Answer(answer) => self.on_answer(now, answer),
+            ToClient::NoAnswer(request) => self.on_no_answer(now, seat, request),
+            ToClient::Status(host) => {
+                self.on_mention(&host.roster);
+                if let Some(survey) = &mut self.survey {
+                    survey.note(seat, host.executed);
+                }
+            }
+            // What it was sent while it was behind may be gone.
+            ToClient::Roster(roster) if *roster == self.rules.roster => self.on_connected(seat),
+            ToClient::Roster(roster) => self.on_mention(roster),
+            ToClient::Changed(_) | ToClient::Ledger(_) => {}
         }
     }
 
-    pub fn on_answer(&mut self, now: Millis, answer: &Answer) {
+    fn on_answer(&mut self, now: Millis, answer: &Answer) {
+        self.on_mention(&answer.header.roster);
         let digest = answer.header.request;
         let Some(flight) = self.flights.get_mut(&digest) else { return };
         match flight.count(now, answer, self.rules.quorum) {
@@ -201,7 +244,7 @@ impl<T> Protocol<T> {
         }
     }
 
-    pub fn on_no_answer(&mut self, now: Millis, seat: Seat, request: &Digest) {
+    fn on_no_answer(&mut self, now: Millis, seat: Seat, request: &Digest) {
         if let Some(flight) = self.flights.get_mut(request) {
             flight.decline(now, seat);
             self.order_read_if_hopeless(now, request);
@@ -225,32 +268,35 @@ impl<T> Protocol<T> {
         if flight.is_read() {
             self.read_pause = (self.read_pause / 2).max(READ_PAUSE.0);
         }
+        self.fetches.on_reply();
         let mut again = Vec::new();
         match reply {
             Reply::Opened(id) => {
                 self.open =
                     Some(Open { session: flight.session, id, next_number: 0, last_ordered: now });
             }
-            Reply::Denied => self.fail_queued(&Error::Denied),
-            Reply::Outcomes { height, outcomes } if outcomes.len() == flight.calls.len() => {
-                for (mut call, outcome) in flight.calls.into_iter().zip(outcomes) {
-                    let result = match outcome {
-                        Outcome::Deferred => {
-                            again.push(call);
-                            continue;
-                        }
-                        Outcome::Done(output) => Ok(Response { output, height }),
-                        Outcome::Refused(output) => Err(Error::Refused(output)),
-                        Outcome::NoSuchApplication => Err(Error::NoSuchApplication),
-                        Outcome::OverQuota => Err(Error::OverQuota),
-                        Outcome::TooLarge => Err(Error::TooLarge),
-                        Outcome::Failed => Err(Error::Failed),
-                    };
-                    self.effects.extend(call.finish(result));
+            Reply::Denied => {
+                self.open.take_if(|open| open.session.is(&flight.session));
+                self.fail(flight.calls, &Error::Denied);
+                self.fail_queued(&Error::Denied);
+            }
+            Reply::Outcomes { height, outcomes, leaf } if outcomes.len() == flight.calls.len() => {
+                self.lines.advance(height);
+                let (ticket, operations) = (leaf.map(Arc::new), outcomes.len() as u32);
+                for (position, (mut call, outcome)) in
+                    (0..).zip(flight.calls.into_iter().zip(outcomes))
+                {
+                    let leaf =
+                        ticket.clone().map(|ticket| LeafPlace { ticket, position, operations });
+                    let respond = |output| Response { output, height, leaf };
+                    match result_of(outcome) {
+                        Some(result) => self.effects.extend(call.finish(result.map(respond))),
+                        None => again.push(call),
+                    }
                 }
             }
             Reply::Unknown | Reply::Outcomes { .. } => {
-                self.open.take_if(|open| Arc::ptr_eq(&open.session, &flight.session));
+                self.open.take_if(|open| open.session.is(&flight.session));
                 let lost =
                     Error::OutcomeUnknown("the cluster no longer has this session's reply".into());
                 for mut call in flight.calls {
@@ -269,12 +315,18 @@ impl<T> Protocol<T> {
     }
 
     fn fail_queued(&mut self, error: &Error) {
-        let calls = self.ordered.drain(..).chain(self.reads.drain(..));
-        self.effects.extend(calls.filter_map(|mut call| call.finish(Err(error.clone()))));
+        let calls = self.ordered.drain(..).chain(self.reads.drain(..)).collect();
+        self.fail(calls, error);
+    }
+
+    fn fail(&mut self, calls: Vec<Call<T>>, error: &Error) {
+        let finish = |mut call: Call<T>| call.finish(Err(error.clone()));
+        self.effects.extend(calls.into_iter().filter_map(finish));
     }
 
     /// Ends calls that are past their deadline, and sends unanswered requests again.
     pub fn tick(&mut self, now: Millis) {
+        self.keep_up(now);
         let Rules { quorum, replicas, .. } = self.rules;
         let cause = || {
             format!(
@@ -319,7 +371,7 @@ fn next_calls<T>(queue: &mut VecDeque<Call<T>>, in_flight: usize) -> Option<Vec<
     }
     let (mut count, mut bytes) = (0, 0);
     for call in queue.iter().take(MAX_OPERATIONS) {
-        bytes += call.size();
+        bytes += call.size;
         if count > 0 && bytes > MAX_INPUT {
             break;
         }

@@ -1,0 +1,97 @@
+//! `splitbft status`: how each replica is, and whether one may go down.
+
+mod report;
+mod text;
+
+use crate::{connection, exit};
+use anyhow::bail;
+use report::Report;
+use splitbft_client::{Absence, ClusterStatus, Error};
+use std::process::ExitCode;
+
+pub const NO_PROTECTION: &str = "No hardware protection: whoever controls a replica's machine \
+can read its keeps' memory and forge their evidence.";
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Exits 3, after printing, if fewer than a quorum of replicas are up, and 4 after a rollback.
+
+Examples:
+  splitbft status
+  splitbft status --json | jq '.replicas[] | select(.primary) | .pid'
+  until splitbft status --safe-to-stop 2; do sleep 1; done")]
+#[group(skip)]
+pub struct Options {
+    /// Exit 0 if the cluster would go on serving without replica I, and else 1
+    #[arg(long, value_name = "I")]
+    safe_to_stop: Option<u16>,
+    #[command(flatten)]
+    connection: connection::Options,
+}
+
+pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
+    let config = options.connection.config()?;
+    let (report, verdict) = match splitbft_client::status(&config).await {
+        Ok(status) => (Report::new(&status), check_health(&status)),
+        Err(error @ Error::Unavailable(_)) => (Report::all_down(&config), Err(error)),
+        Err(error) => return Err(error.into()),
+    };
+    match (options.safe_to_stop, verdict) {
+        (Some(id), Ok(()) | Err(Error::Unavailable(_))) => answer_safe_to_stop(&report, id, json)?,
+        (Some(_), Err(error)) => return Err(error.into()),
+        (None, verdict) => {
+            exit::print(if json { serde_json::to_string(&report)? } else { report.to_text() })?;
+            verdict?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn check_health(status: &ClusterStatus) -> Result<(), Error> {
+    if let Some(rollback) = status.rollback {
+        return Err(Error::Rollback(rollback));
+    }
+    let rules = status.trust.roster().rules();
+    let (replicas, quorum) = (rules.replicas, rules.quorum);
+    let absences = || status.replicas.iter().filter_map(|replica| replica.answer.as_ref().err());
+    let up = replicas - absences().count();
+    let refused = absences().filter(|absence| matches!(absence, Absence::Refused(_))).count();
+    if replicas - refused < quorum {
+        Err(Error::Trust(format!("{refused} of {replicas} replicas fail the handshake")))
+    } else if up < quorum {
+        Err(Error::Unavailable(format!(
+            "{up} of {replicas} replicas are up, and the cluster needs {quorum} to serve"
+        )))
+    } else {
+        Ok(())
+    }
+}
+
+fn answer_safe_to_stop(report: &Report, id: u16, json: bool) -> anyhow::Result<()> {
+    let (safe, reason) = judge_stop(report, id)?;
+    if json {
+        exit::print(serde_json::json!({ "id": id, "safe_to_stop": safe, "reason": reason }))?;
+    } else if safe {
+        exit::print(format_args!("replica {id} is safe to stop: {reason}"))?;
+    }
+    if !safe {
+        bail!("replica {id} is not safe to stop: {reason}");
+    }
+    Ok(())
+}
+
+fn judge_stop(report: &Report, id: u16) -> Result<(bool, String), exit::Usage> {
+    let Some(quorum) = report.quorum else { return Ok((false, "no replica answers".into())) };
+    if report.replicas.iter().all(|replica| replica.id != id) {
+        let ids: Vec<_> = report.replicas.iter().map(|replica| replica.id.to_string()).collect();
+        let ids = ids.join(", ");
+        return Err(exit::Usage(format!("there is no replica {id}; the roster has {ids}")));
+    }
+    let others = || report.replicas.iter().filter(|replica| replica.id != id);
+    let ready = others().filter(|replica| replica.ready).count();
+    let troubles = others().filter_map(|replica| Some(format!(". {}", replica.trouble()?)));
+    let troubles: String = troubles.collect();
+    let reason =
+        format!("{ready} of the others are ready, and the cluster needs {quorum}{troubles}");
+    Ok((ready >= quorum, reason))
+}
