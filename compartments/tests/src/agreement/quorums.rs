@@ -84,7 +84,7 @@ fn a_checkpoint_needs_exactly_a_quorum_of_executions_r1_r2_r9() {
         checkpoint.head.height = 4;
         for compartment in COMPARTMENTS {
             let input = |certificate| match compartment {
-                Execution => Input::ImportBegin(checkpoint, certificate),
+                Execution => Input::ImportBegin(vec![], Some((checkpoint, certificate))),
                 _ => Input::Stable(certificate),
             };
             let output =

@@ -28,7 +28,8 @@ fn feed(keep: &mut Keep, run: &[Record]) {
 fn finish(source: &Executor, target: &mut Executor, run: &[Record]) {
     let (last, rest) = run.split_last().unwrap();
     feed(&mut target.keep, rest);
-    target.keep.gives(Input::ImportRecord(last.clone()), Output::Imported(source.last().deadline));
+    let imported = Output::Imported(source.last().deadline, Some(target.vote_for(source)));
+    target.keep.gives(Input::ImportRecord(last.clone()), imported);
     (target.model, target.slot) = (source.model.clone(), source.slot);
 }
 
@@ -101,7 +102,7 @@ fn an_import_never_goes_backwards_and_needs_both_ends_certified_r15() {
         (Checkpoint { head: run[0].link(), ..checkpoint }, certificate, WrongDigest),
         (checkpoint, in_a_view, WrongDigest),
     ] {
-        source.keep.refuses(Input::ImportBegin(checkpoint, certificate), refusal);
+        source.keep.refuses(Input::ImportBegin(vec![], Some((checkpoint, certificate))), refusal);
     }
     assert!(source.value(&client, "1").0 > 1);
 }
@@ -143,7 +144,7 @@ fn a_run_that_a_faulty_execution_sealed_fails_at_its_end_and_leaves_nothing_r4_r
     let mut target = Executor::new(&source.cluster, 2);
     target.keep.accepts(begin(&source));
     // No table can hold these, so reading one before the run is certified would halt the keep.
-    let keys: [&[u8]; 8] = [b"", b"akv", b"c", b"d", b"n", b"r", b"s", b"\xff"];
+    let keys: [&[u8]; _] = [b"", b"akv", b"c", b"d", b"l", b"n", b"r", b"s", b"x", b"\xff"];
     let mut items = keys.map(|key| Item::Put(key.to_vec(), vec![0xff])).to_vec();
     items.push(Item::Delete(b"absent".to_vec()));
     items.push(Item::End(Sweep { balance: i64::MIN, ..source.model.sweep.clone() }));
@@ -177,7 +178,7 @@ fn an_import_cannot_grow_the_map_without_bound_r4() {
     let head = Link { height: 100, digest: [1; 32] };
     keep.accepts(cluster.import_begin(100, Checkpoint { head, ..model.checkpoint() }));
     let mut previous = model.head;
-    let sizes = [32 * MIB; 10].into_iter().chain([9000]);
+    let sizes = [32 * MIB; 12].into_iter().chain([9000]);
     let mut record = |key: u8, size: usize| {
         let items = [Item::Put(vec![key], vec![0; size - 129]), Item::End(model.sweep.clone())];
         let record = seal_record(previous, &items);
@@ -185,5 +186,5 @@ fn an_import_cannot_grow_the_map_without_bound_r4() {
         Input::ImportRecord(record)
     };
     (0..).zip(sizes).for_each(|(key, size)| keep.accepts(record(key, size)));
-    keep.refuses(record(10, 9001), BadRecord);
+    keep.refuses(record(12, 9001), BadRecord);
 }

@@ -39,17 +39,25 @@ fn the_seat_must_name_its_exchange_key_r13() {
 
 #[test]
 fn starts_empty_only_at_genesis_r18() {
-    let changes: [fn(&mut Roster); 5] = [
+    let changes: [fn(&mut Roster); _] = [
+        |roster| roster.cluster = Some([1; 32]),
         |roster| roster.predecessor = [1; 32],
         |roster| roster.epoch = 1,
         |roster| roster.recoveries = 1,
-        |roster| roster.kept = Some(([0; 32], 0)),
-        |roster| roster.behaviour = 2,
+        |roster| roster.kept = Some((0, 0)),
     ];
-    let mut keep = Keep::boot(Execution, 1);
     for change in changes {
-        keep.refuses(Cluster::new(4).with(change).seating(Execution, 1), Unsupported);
+        let cluster = Cluster::new(4).with(change);
+        let mut keep = cluster.seated(Execution, 1);
+        keep.refuses(cluster.commit(1, Batch { stamp: 0, requests: vec![] }), WrongPhase);
+        keep.refuses(Input::Read(Client::new(&cluster, 1).read(&[])), WrongPhase);
     }
+}
+
+#[test]
+fn takes_no_seat_whose_behaviour_it_lacks_r2() {
+    let cluster = Cluster::new(4).with(|roster| roster.behaviour = 2);
+    Keep::boot(Execution, 1).refuses(cluster.seating(Execution, 1), Unsupported);
 }
 
 #[test]
@@ -57,10 +65,12 @@ fn the_genesis_entries_open_the_first_journal() {
     let cluster = Cluster::new(4);
     let mut executor = Executor::new(&cluster, 1);
     executor.run(vec![]);
+    let root = cluster.roster.root_principal;
     let expected = [
-        Item::Put(b"akv".to_vec(), encode(&(0u32, 0u8, 1u32, None::<u64>))),
+        Item::Put(b"akv".to_vec(), encode(&(0u32, 1u32, None::<Digest>, None::<u64>))),
         Item::Put(b"e".to_vec(), cluster.hash().to_vec()),
-        Item::Put(encode(&(b'p', cluster.roster.root_principal)), encode("root")),
+        Item::Put(encode(&(b'k', root)), encode("root")),
+        Item::Put(b"proot".to_vec(), encode(&("root", Some(root), vec![Grant::Admin]))),
         clock_item(0, 0),
     ];
     assert_eq!(executor.journal, expected);

@@ -8,7 +8,7 @@ fn session_item(client: &Client, last_used: u64, floor: u64, used: &[(u64, u64)]
 }
 
 fn ran(height: u64, revision: i64) -> Option<Reply> {
-    Some(Reply::Outcomes(height, vec![put_done(revision)]))
+    Some(Reply::Outcomes(height, vec![put_done(revision)], None))
 }
 
 #[test]
@@ -27,10 +27,10 @@ fn a_session_is_named_by_its_place_in_the_log_and_a_replay_returns_it_r12() {
 #[test]
 fn an_unknown_principal_is_denied_and_a_known_one_cannot_take_anothers_session_r11() {
     let (mut executor, mut client) = Executor::with_client();
+    let mut root = executor.open(2);
     client.principal = SigningKey::from_seed(&[1; 32]);
     executor.order_in_vain(&client, &client.open(), Some(Reply::Denied));
-    let entry = encode(&(b'p', client.principal.public()));
-    executor.plant(|map| drop(map.insert(entry, encode("second"))));
+    executor.arrange(&mut root, &[add("second", Some(public_key(1)))]);
     executor.order_in_vain(&client, &client.open(), Some(Reply::Unknown));
     executor.order_in_vain(&client, &client.bundle(0, 0, &[put("a", "1")]), None);
 }
@@ -107,8 +107,8 @@ fn the_floor_drops_replies_and_closes_the_numbers_below_it_r14() {
         executor.order(&client, &client.bundle(number, 0, &[]));
     }
     let raising = client.bundle(4, 3, &[]);
-    executor.order(&client, &raising);
-    let cached = (request_digest(&raising), encode(&Reply::Outcomes(5, vec![])));
+    let reply = client.whole_reply(&executor.run(vec![raising.clone()]).answers[0]);
+    let cached = (request_digest(&raising), encode(&reply));
     let expected = [
         clock_item(0, 0),
         Item::Delete(reply_entry(0)),
@@ -116,6 +116,7 @@ fn the_floor_drops_replies_and_closes_the_numbers_below_it_r14() {
         Item::Put(b"n".to_vec(), encode(&4u64)),
         Item::Put(reply_entry(3), encode(&cached)),
         session_item(&client, 5, 3, &[(5, 2), (4, 3)]),
+        Item::Put(b"l".to_vec(), encode(&(4u64, vec![executor.model.checkpoint().ledger.1]))),
     ];
     assert_eq!(executor.journal, expected);
 

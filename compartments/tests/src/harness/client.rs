@@ -16,7 +16,7 @@ impl Client {
     /// A client of the root principal, whose session key depends on `mark`.
     pub fn new(cluster: &Cluster, mark: u8) -> Self {
         Self {
-            cluster: cluster.hash(),
+            cluster: cluster.id(),
             principal: SigningKey::from_seed(&ROOT),
             key: ExchangeKey::from_seed(&[mark; 32]),
             session: [0; 16],
@@ -70,7 +70,15 @@ impl Client {
         derive(&self.key.agree(&exchange_key(seat).public()).unwrap(), "answer")
     }
 
+    /// Without its ticket, which only the ledger's tests look at.
     pub fn reply(&self, answer: &Answer) -> Reply {
+        match self.whole_reply(answer) {
+            Reply::Outcomes(height, outcomes, _) => Reply::Outcomes(height, outcomes, None),
+            other => other,
+        }
+    }
+
+    pub fn whole_reply(&self, answer: &Answer) -> Reply {
         let key = self.answer_key(answer.header.seat);
         let plain = unseal(&key, &answer.header, &answer.ciphertext).expect("the answer unseals");
         borsh::from_slice(&plain).unwrap()
@@ -88,8 +96,33 @@ pub fn tampered(request: &[u8], change: impl FnOnce(&mut Request)) -> Bytes {
 }
 
 pub fn store(request: kv::Request) -> Operation {
-    let operation = if request.is_read_only() { Operation::Query } else { Operation::Execute };
-    operation(b"kv".to_vec(), request.encode())
+    let action = if request.is_read_only() { Action::Query } else { Action::Execute };
+    action(b"kv".to_vec(), request.encode()).into()
+}
+
+/// The key of the principal that [`Executor::add`] makes with this mark.
+pub fn public_key(mark: u8) -> Digest {
+    SigningKey::from_seed(&[mark; 32]).public()
+}
+
+pub fn add(name: &str, key: Option<Digest>) -> Operation {
+    Action::AddPrincipal(name.into(), key).into()
+}
+
+pub fn set_key(name: &str, key: Option<Digest>) -> Operation {
+    Action::SetKey(name.into(), key).into()
+}
+
+pub fn grant(name: &str, grant: Grant) -> Operation {
+    Action::Grant(name.into(), grant).into()
+}
+
+pub fn revoke(name: &str, grant: Grant) -> Operation {
+    Action::Revoke(name.into(), grant).into()
+}
+
+pub fn done() -> Outcome {
+    Outcome::Done(vec![])
 }
 
 pub fn put(key: &str, value: impl Into<Bytes>) -> Operation {

@@ -9,6 +9,8 @@ use splitbft_primitives::{ExchangeKey, SigningKey, sha256};
 pub const SECRET: Digest = [0xc5; 32];
 pub const GENERATION: u32 = 3;
 pub const ROOT: Digest = [0xa0; 32];
+pub const OWNER: Digest = [9; 32];
+pub const POLICY: &[u8] = b"policy";
 pub const INTERVAL: u64 = 4;
 pub const WINDOW: u64 = 4 * INTERVAL;
 
@@ -61,6 +63,7 @@ impl Cluster {
         };
         let roster = Roster {
             version: 1,
+            cluster: None,
             predecessor: [0; 32],
             epoch: 0,
             recoveries: 0,
@@ -68,12 +71,12 @@ impl Cluster {
             behaviour: 1,
             secret_generation: GENERATION,
             secret_commitment: ExchangeKey::from_seed(&derive(&SECRET, "cluster key")).public(),
-            policy: [8; 32],
+            policy: sha256(&[POLICY]),
             checkpoint_interval: INTERVAL as u32,
             quota: 1 << 30,
             root_principal: SigningKey::from_seed(&ROOT).public(),
             owner_threshold: 1,
-            owners: vec![SigningKey::from_seed(&[9; 32]).public()],
+            owners: vec![SigningKey::from_seed(&OWNER).public()],
             members: (0..replicas).map(member).collect(),
         };
         Self { roster }
@@ -92,6 +95,26 @@ impl Cluster {
 
     pub fn hash(&self) -> Digest {
         sha256(&[b"splitbft roster", &encode(&self.roster)])
+    }
+
+    pub fn id(&self) -> Digest {
+        self.roster.cluster.unwrap_or(self.hash())
+    }
+
+    /// The same seats in the next epoch.
+    pub fn successor(&self) -> Self {
+        self.with(|roster| {
+            (roster.cluster, roster.predecessor, roster.kept) =
+                (Some(self.id()), self.hash(), None);
+            roster.epoch += 1;
+        })
+    }
+
+    /// The request that makes this the next roster, as approved by the key of this seed.
+    pub fn replace(&self, owner: &Digest) -> Bytes {
+        let statement = encode(&(b"splitbft approval", 1u16, self.hash()));
+        let approvals = vec![(0u8, SigningKey::from_seed(owner).sign(&statement))];
+        encode(&(b"splitbft replace", &self.roster, POLICY, approvals))
     }
 
     pub fn quorum(&self) -> u8 {
@@ -144,7 +167,11 @@ impl Cluster {
     }
 
     pub fn import_begin(&self, slot: u64, checkpoint: Checkpoint) -> Input {
-        Input::ImportBegin(checkpoint, self.certificate(Kind::Checkpoint, checkpoint.claim(slot)))
+        Input::ImportBegin(vec![], Some(self.certified(slot, checkpoint)))
+    }
+
+    pub fn certified(&self, slot: u64, checkpoint: Checkpoint) -> (Checkpoint, Certificate) {
+        (checkpoint, self.certificate(Kind::Checkpoint, checkpoint.claim(slot)))
     }
 
     pub fn wrap(&self, seat: u8, secret: &Digest) -> (Digest, [u8; 48]) {

@@ -1,7 +1,7 @@
 //! An Execution keep. Each record, checkpoint and answer header is checked against the page.
 
 use super::*;
-use splitbft_primitives::sha256;
+use splitbft_primitives::{SigningKey, sha256};
 
 pub struct Executor {
     pub keep: Keep,
@@ -14,7 +14,9 @@ pub struct Executor {
     pub history: Vec<(Batch, Executed)>,
     /// The last batch's.
     pub journal: Vec<Item>,
-    answers_made: u64,
+    /// Has the next batch expect a checkpoint, whatever its slot, that names this next roster.
+    pub extra_checkpoint: Option<Option<Digest>>,
+    pub answers_made: u64,
 }
 
 impl Executor {
@@ -28,6 +30,7 @@ impl Executor {
             stamp: 0,
             history: Vec::new(),
             journal: Vec::new(),
+            extra_checkpoint: None,
             answers_made: 0,
         }
     }
@@ -44,16 +47,25 @@ impl Executor {
     }
 
     pub fn run(&mut self, requests: Vec<Bytes>) -> Executed {
-        self.slot += 1;
         let batch = Batch { stamp: self.stamp, requests };
-        let executed = match self.keep.ask(self.cluster.commit(self.slot, batch.clone())) {
+        self.take(self.cluster.commit(self.slot + 1, batch.clone()), batch)
+    }
+
+    /// Checks the record that `input` makes for the next slot.
+    pub fn take(&mut self, input: Input, batch: Batch) -> Executed {
+        self.slot += 1;
+        let executed = match self.keep.ask(input) {
             Output::Executed(executed) => *executed,
             other => panic!("not executed: {other:?}"),
         };
         self.journal = self.model.follow(&executed.record);
+        self.model.leaves.extend(executed.leaves.clone());
         assert_eq!(executed.height, self.model.head.height);
-        let checkpoint = self.slot.is_multiple_of(INTERVAL).then(|| {
-            let checkpoint = self.model.checkpoint();
+        assert_eq!(executed.ledger_size, self.model.leaves.len() as u64);
+        let due =
+            self.extra_checkpoint.take().or(self.slot.is_multiple_of(INTERVAL).then_some(None));
+        let checkpoint = due.map(|next| {
+            let checkpoint = Checkpoint { next, ..self.model.checkpoint() };
             let claim = checkpoint.claim(self.slot);
             (checkpoint, self.cluster.vote(Kind::Checkpoint, self.seat, claim))
         });
@@ -92,7 +104,12 @@ impl Executor {
     }
 
     pub fn open(&mut self, mark: u8) -> Client {
-        let mut client = Client::new(&self.cluster, mark);
+        self.open_as(mark, &ROOT)
+    }
+
+    pub fn open_as(&mut self, mark: u8, principal: &Digest) -> Client {
+        let principal = SigningKey::from_seed(principal);
+        let mut client = Client { principal, ..Client::new(&self.cluster, mark) };
         let reply = self.order(&client, &client.open());
         client.session = self.session_id(0);
         assert_eq!(reply, Some(Reply::Opened(client.session)));
@@ -103,6 +120,29 @@ impl Executor {
         let bundle = client.next_bundle(operations);
         let reply = self.order(client, &bundle).expect("an answer");
         self.outcomes(reply)
+    }
+
+    /// Runs each operation in one bundle, and expects the outcome beside it.
+    #[track_caller]
+    pub fn expect(&mut self, client: &mut Client, cases: &[(Operation, Outcome)]) {
+        let (operations, expected): (Vec<_>, Vec<_>) = cases.iter().cloned().unzip();
+        assert_eq!(self.execute(client, &operations), expected);
+    }
+
+    /// Runs operations that must all be done.
+    #[track_caller]
+    pub fn arrange(&mut self, client: &mut Client, operations: &[Operation]) {
+        for outcome in self.execute(client, operations) {
+            assert!(matches!(outcome, Outcome::Done(_)), "{outcome:?}");
+        }
+    }
+
+    /// Adds a principal, and opens its session.
+    pub fn add(&mut self, root: &mut Client, name: &str, mark: u8, grants: &[Grant]) -> Client {
+        let mut operations = vec![add(name, Some(public_key(mark)))];
+        operations.extend(grants.iter().map(|granted| grant(name, granted.clone())));
+        self.arrange(root, &operations);
+        self.open_as(mark, &[mark; 32])
     }
 
     pub fn read(&mut self, client: &Client, request: Bytes) -> Reply {
@@ -124,7 +164,7 @@ impl Executor {
     }
 
     fn outcomes(&self, reply: Reply) -> Vec<Outcome> {
-        let Reply::Outcomes(height, outcomes) = reply else { panic!("no outcomes: {reply:?}") };
+        let Reply::Outcomes(height, outcomes, _) = reply else { panic!("no outcomes: {reply:?}") };
         assert_eq!(height, self.model.head.height);
         outcomes
     }
@@ -144,6 +184,12 @@ impl Executor {
         // Slots and heights now differ, so a test notices if one is used for the other.
         self.slot += 2;
         self.keep.accepts(self.cluster.import_begin(self.slot, model.checkpoint()));
-        self.keep.gives(Input::ImportRecord(record), Output::Imported(None));
+        let imported = Output::Imported(None, Some(self.vote_for(self)));
+        self.keep.gives(Input::ImportRecord(record), imported);
+    }
+
+    /// What this seat signs once it holds the state of `source`.
+    pub fn vote_for(&self, source: &Self) -> Vote {
+        self.cluster.vote(Kind::Checkpoint, self.seat, source.model.checkpoint().claim(source.slot))
     }
 }

@@ -17,12 +17,7 @@ pub const COMPARTMENTS: [Compartment; 3] = [Preparation, Confirmation, Execution
 
 static MODULES: LazyLock<[Module; 3]> = LazyLock::new(|| {
     use splitbft_modules::{CONFIRMATION, EXECUTION, KV, PREPARATION};
-    let probe = wat::parse_str(include_str!("probe.wat")).unwrap().leak();
-    let builtins = [
-        Builtin { name: "kv", version: 1, wasm: KV },
-        Builtin { name: "probe", version: 1, wasm: probe },
-    ];
-    let runtime = Runtime::new(&builtins).unwrap();
+    let runtime = Runtime::new(&[Builtin { name: "kv", version: 1, wasm: KV }]).unwrap();
     [PREPARATION, CONFIRMATION, EXECUTION].map(|wasm| runtime.compile(wasm).unwrap())
 });
 

@@ -1,4 +1,4 @@
-//! The page's byte layouts and key derivations.
+//! The pages' byte layouts and key derivations.
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use splitbft_primitives::{decrypt, encrypt, hmac, sha256};
@@ -16,8 +16,8 @@ layouts! {
     pub struct Holder { pub key: Digest, pub measurements: Vec<Digest> }
     pub struct Member { pub holders: [Holder; 3], pub exchange_key: Digest }
     pub struct Roster {
-        pub version: u16, pub predecessor: Digest, pub epoch: u64, pub recoveries: u32,
-        pub kept: Option<(Digest, u64)>, pub behaviour: u32,
+        pub version: u16, pub cluster: Option<Digest>, pub predecessor: Digest, pub epoch: u64,
+        pub recoveries: u32, pub kept: Option<(u64, u64)>, pub behaviour: u32,
         pub secret_generation: u32, pub secret_commitment: Digest, pub policy: Digest,
         pub checkpoint_interval: u32, pub quota: u64, pub root_principal: Digest,
         pub owner_threshold: u8, pub owners: Vec<Digest>, pub members: Vec<Member>,
@@ -35,7 +35,10 @@ layouts! {
     #[derive(Copy)]
     pub struct Link { pub height: u64, pub digest: Digest }
     #[derive(Copy)]
-    pub struct Checkpoint { pub version: u16, pub base: Link, pub head: Link }
+    pub struct Checkpoint {
+        pub version: u16, pub base: Link, pub head: Link, pub ledger: (u64, Digest),
+        pub next: Option<Digest>,
+    }
     pub struct Batch { pub stamp: u64, pub requests: Vec<Bytes> }
 
     #[borsh(use_discriminant = true)]
@@ -52,8 +55,10 @@ layouts! {
         Provision(Roster, Digest, [u8; 48]) = 48,
         Execute(Certificate, Batch) = 49,
         Read(Bytes) = 50,
-        ImportBegin(Checkpoint, Certificate) = 51,
+        ImportBegin(Vec<Roster>, Option<(Checkpoint, Certificate)>) = 51,
         ImportRecord(Record) = 52,
+        Advance(Box<(Checkpoint, Certificate)>, Roster) = 53,
+        Reopen = 54,
     }
     #[borsh(use_discriminant = true)]
     #[repr(u8)]
@@ -66,11 +71,12 @@ layouts! {
         ViewChange(ViewChange) = 32,
         Executed(Box<Executed>) = 48,
         Answered(Answer) = 49,
-        Imported(Option<u64>) = 50,
+        Imported(Option<u64>, Option<Vote>) = 50,
     }
     pub struct Executed {
         pub height: u64, pub changed: bool, pub deadline: Option<u64>,
-        pub checkpoint: Option<(Checkpoint, Vote)>, pub answers: Vec<Answer>, pub record: Record,
+        pub checkpoint: Option<(Checkpoint, Vote)>, pub wraps: Vec<(Digest, [u8; 48])>,
+        pub answers: Vec<Answer>, pub ledger_size: u64, pub leaves: Vec<Bytes>, pub record: Record,
     }
     pub enum Refusal {
         Malformed, NotSeated, Stale, BadSigner(u8), BadViewChange(u8),
@@ -89,11 +95,37 @@ layouts! {
     pub struct Request {
         pub header: RequestHeader, pub ciphertext: Bytes, pub signature: Option<[u8; 64]>,
     }
-    pub enum Operation { Execute(Bytes, Bytes), Query(Bytes, Bytes) }
-    pub enum Outcome {
-        Done(Bytes), Refused(Bytes), Deferred, NoSuchApplication, OverQuota, TooLarge, Failed,
+    pub struct Operation {
+        pub acting_as: Option<Bytes>, pub idempotency_key: Option<Bytes>, pub action: Action,
     }
-    pub enum Reply { Opened([u8; 16]), Denied, Outcomes(u64, Vec<Outcome>), Unknown }
+    pub enum Action {
+        Execute(Bytes, Bytes), Query(Bytes, Bytes), Deploy(Bytes, Bytes, Bytes), Remove(Bytes),
+        Applications, AddPrincipal(Bytes, Option<Digest>), SetKey(Bytes, Option<Digest>),
+        RemovePrincipal(Bytes), Grant(Bytes, Grant), Revoke(Bytes, Grant), Principals, Checkpoint,
+    }
+    pub enum Grant {
+        Admin, Read(Bytes, Bytes), Write(Bytes, Bytes), Call(Option<Bytes>), Deploy(Option<Bytes>),
+        Delegate(Option<Bytes>),
+    }
+    pub enum Outcome {
+        Done(Bytes), Refused(Bytes), Deferred, NoSuchApplication, OverQuota, TooLarge,
+        Failed(Fault), Denied, Invalid(Mistake), BadModule(u8),
+    }
+    pub enum Fault {
+        Misuse, Trap, OutOfFuel, StackOverflow, OutOfMemory, BadPointer, CallCycle, CallsTooDeep,
+        CallDenied,
+    }
+    pub enum Mistake {
+        NotReadOnly, BadName, BadKey, NameTaken, KeyTaken, NoSuchPrincipal, NoSuchGrant, Reserved,
+        TooManyApplications, TooManyPrincipals, TooManyGrants, IdempotencyKeyReused,
+        TooManyIdempotencyKeys,
+    }
+    pub enum Reply { Opened([u8; 16]), Denied, Outcomes(u64, Vec<Outcome>, Option<Ticket>), Unknown }
+    pub struct Ticket { pub index: u64, pub principal: Bytes, pub salt_seed: Digest }
+    pub struct Leaf {
+        pub version: u16, pub height: u64, pub stamp: u64, pub operations: Digest,
+        pub published: Vec<(Bytes, Bytes)>,
+    }
     pub struct AnswerHeader {
         pub version: u16, pub roster: Digest, pub seat: u8, pub request: Digest,
         pub height: u64, pub counter: u64,
@@ -138,6 +170,22 @@ pub fn request_digest(request: &[u8]) -> Digest {
 /// A claim whose digest is `mark` repeated.
 pub fn claim(view: u64, slot: u64, mark: u8) -> Claim {
     Claim { view, slot, digest: [mark; 32] }
+}
+
+impl From<Action> for Operation {
+    fn from(action: Action) -> Self {
+        Self { acting_as: None, idempotency_key: None, action }
+    }
+}
+
+impl Operation {
+    pub fn acting_as(self, name: &str) -> Self {
+        Self { acting_as: Some(name.into()), ..self }
+    }
+
+    pub fn keyed(self, key: impl Into<Bytes>) -> Self {
+        Self { idempotency_key: Some(key.into()), ..self }
+    }
 }
 
 impl Batch {

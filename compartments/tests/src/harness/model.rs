@@ -1,8 +1,8 @@
-//! The page's map and record chain.
+//! The pages' map, record chain and ledger.
 
 use super::*;
 use borsh::BorshDeserialize;
-use splitbft_primitives::hmac;
+use splitbft_primitives::{hmac, sha256};
 use std::collections::BTreeMap;
 
 pub type Map = BTreeMap<Bytes, Bytes>;
@@ -36,22 +36,42 @@ pub fn clock_item(now: u64, highest_stamp: u64) -> Item {
     Item::Put(b"c".to_vec(), encode(&(now, highest_stamp)))
 }
 
+/// By RFC 9162's recursive definition, where Execution keeps a frontier.
+fn tree_root(leaves: &[Bytes]) -> Digest {
+    match leaves {
+        [] => sha256(&[]),
+        [leaf] => sha256(&[&[0], leaf]),
+        _ => {
+            let (left, right) = leaves.split_at(leaves.len().next_power_of_two() / 2);
+            sha256(&[&[1], &tree_root(left), &tree_root(right)])
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Model {
     pub map: Map,
     pub head: Link,
     pub sweep: Sweep,
+    pub leaves: Vec<Bytes>,
 }
 
 impl Model {
     pub fn new(cluster: &Cluster) -> Self {
         let head = Link { height: 0, digest: cluster.hash() };
         let sweep = Sweep { cursor: vec![], balance: 0, pass_base: head, snapshot_base: head };
-        Self { map: Map::new(), head, sweep }
+        Self { map: Map::new(), head, sweep, leaves: Vec::new() }
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { version: 1, base: self.sweep.snapshot_base, head: self.head }
+        let ledger = (self.leaves.len() as u64, tree_root(&self.leaves));
+        Checkpoint {
+            version: 1,
+            base: self.sweep.snapshot_base,
+            head: self.head,
+            ledger,
+            next: None,
+        }
     }
 
     /// Returns the journal in `record`, after checking that the page makes the same bytes from it.

@@ -1,6 +1,11 @@
 //! An application that makes whatever service calls a test scripts, which `kv` would not.
 
 use super::*;
+use splitbft_primitives::sha256;
+use std::sync::LazyLock;
+
+pub static MODULE: LazyLock<Bytes> =
+    LazyLock::new(|| wat::parse_str(include_str!("probe.wat")).unwrap());
 
 pub const REPLY: u32 = 0;
 pub const GET: u32 = 1;
@@ -10,10 +15,23 @@ pub const SCAN: u32 = 4;
 pub const TIME: u32 = 5;
 pub const WAKE_AT: u32 = 6;
 pub const RECLAIM: u32 = 7;
+pub const CALLER: u32 = 8;
+pub const COVERS: u32 = 9;
+pub const RANDOM: u32 = 10;
+pub const CALL: u32 = 11;
+pub const QUERY: u32 = 12;
+pub const PUBLISH: u32 = 13;
+pub const USAGE: u32 = 14;
 
 pub const REFUSE: Step = bare(100);
 pub const ECHO: Step = bare(101);
 pub const COUNT_RUNS: Step = bare(102);
+pub const LOOP: Step = bare(103);
+pub const TRAP: Step = bare(104);
+pub const RECURSE: Step = bare(105);
+pub const GROW: Step = bare(106);
+pub const STRAY: Step = bare(107);
+pub const NO_SERVICE: Step = bare(15);
 
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {
@@ -52,16 +70,21 @@ pub fn script(steps: &[Step]) -> Bytes {
     [encode(&table), texts].concat()
 }
 
+pub fn execute_on(name: &str, steps: &[Step]) -> Operation {
+    Action::Execute(name.into(), script(steps)).into()
+}
+
 pub fn execute(steps: &[Step]) -> Operation {
-    Operation::Execute(b"probe".to_vec(), script(steps))
+    execute_on("probe", steps)
 }
 
 pub fn query(steps: &[Step]) -> Operation {
-    Operation::Query(b"probe".to_vec(), script(steps))
+    Action::Query(b"probe".to_vec(), script(steps)).into()
 }
 
-pub fn done() -> Outcome {
-    Outcome::Done(vec![])
+/// Deploys the probe, which migrates by these steps.
+pub fn deploy(name: &str, steps: &[Step]) -> Operation {
+    Action::Deploy(name.into(), MODULE.clone(), script(steps)).into()
 }
 
 /// What [`ECHO`] gives.
@@ -70,17 +93,31 @@ pub fn echoed(result: Option<&[u8]>) -> Outcome {
 }
 
 pub fn entry(wake_at: Option<u64>) -> Bytes {
-    encode(&(1u32, 0u8, 1u32, wake_at))
+    encode(&(1u32, 1u32, Some(sha256(&[&MODULE])), wake_at))
 }
 
 pub fn data_key(key: &[u8]) -> Bytes {
     [b"d\0\0\0\x01", key].concat()
 }
 
+/// What the probe's code counts toward the quota.
+pub fn code_size() -> usize {
+    5 + MODULE.len() + 128
+}
+
 /// An Execution that has the probe as application 1.
 pub fn installed(quota: u64) -> (Executor, Client) {
     let mut executor = Executor::new(&Cluster::new(4).with(|roster| roster.quota = quota), 1);
-    let client = executor.open(1);
-    executor.plant(|map| drop(map.insert(b"aprobe".to_vec(), entry(None))));
+    let mut client = executor.open(1);
+    executor.arrange(&mut client, &[deploy("probe", &[])]);
     (executor, client)
+}
+
+/// A batch's writes to the applications' entries, code and data.
+pub fn writes(executor: &Executor) -> Vec<Item> {
+    let is_theirs = |item: &&Item| match item {
+        Item::Put(key, _) | Item::Delete(key) => b"abdgm".contains(&key[0]),
+        Item::End(_) => false,
+    };
+    executor.journal.iter().filter(is_theirs).cloned().collect()
 }

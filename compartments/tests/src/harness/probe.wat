@@ -8,6 +8,8 @@
   (global $result i32 (i32.const 0x400000))
   (global $runs (mut i32) (i32.const 0))
 
+  (func $recurse (result i32) (i32.add (call $recurse) (i32.const 1)))
+
   (func (export "splitbft_app_1") (param $entry i32) (param $input_length i32) (result i32)
     (local $step i32) (local $end i32) (local $service i32) (local $length i32)
     (global.set $runs (i32.add (global.get $runs) (i32.const 1)))
@@ -36,6 +38,15 @@
           (drop (call $call (i32.const 0) (global.get $result)
             (i32.const 4) (i32.const 0) (i32.const 0)))
           (br $next)))
+      ;; 103 to 107: loop, trap, recurse, grow memory, and name bytes outside it.
+      (loop $forever (br_if $forever (i32.eq (local.get $service) (i32.const 103))))
+      (if (i32.eq (local.get $service) (i32.const 104)) (then (unreachable)))
+      (if (i32.eq (local.get $service) (i32.const 105)) (then (return (call $recurse))))
+      (if (i32.eq (local.get $service) (i32.const 106))
+        (then (loop $more (drop (memory.grow (i32.const 16))) (br $more))))
+      (if (i32.eq (local.get $service) (i32.const 107))
+        (then (drop (call $call
+          (i32.const 0) (i32.const -8) (i32.const 4) (i32.const 0) (i32.const 0)))))
       (local.set $length (call $call (local.get $service)
         (i32.load offset=4 (local.get $step)) (i32.load offset=8 (local.get $step))
         (i32.load offset=12 (local.get $step)) (i32.load offset=16 (local.get $step))))
