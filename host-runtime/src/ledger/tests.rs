@@ -2,7 +2,7 @@ use super::tree::{LEAVES, NODES};
 use super::*;
 use ct_merkle::mem_backed_tree::MemoryBackedTree;
 use ct_merkle::{ConsistencyProof, InclusionProof, RootHash};
-use rand::rngs::ChaCha8Rng;
+use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use sha2::Sha256;
 use splitbft_wire::ledger::{Frontier, Published};
@@ -15,7 +15,7 @@ struct Memory {
     synced: BTreeMap<String, Vec<u8>>,
     reads: usize,
     /// If set, a third of all calls fail, and a failed write leaves half of its bytes.
-    faults: Option<ChaCha8Rng>,
+    faults: Option<Xoshiro256PlusPlus>,
 }
 
 impl Memory {
@@ -67,7 +67,7 @@ impl Files for Memory {
 
 /// Three to a height, from height 1, each publishing up to `published` bytes.
 fn leaves(seed: u64, count: u64, published: usize) -> Vec<Vec<u8>> {
-    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let leaf = |index| {
         let bytes = vec![7; random.random_range(0..=published)];
         encode(&Leaf {
@@ -363,7 +363,7 @@ fn every_call_that_a_full_disk_fails_works_when_it_is_made_again() {
     let stretch = Host::with(&good).stretch(90, 400);
     for seed in 0..40 {
         let mut files =
-            Memory { faults: Some(ChaCha8Rng::seed_from_u64(seed)), ..Memory::default() };
+            Memory { faults: Some(Xoshiro256PlusPlus::seed_from_u64(seed)), ..Memory::default() };
         let mut ledger = retry(|| Ledger::open(&mut files));
         retry(|| ledger.append(&mut files, 0, &good[..90]));
         retry(|| ledger.append(&mut files, 90, &other[90..]));
