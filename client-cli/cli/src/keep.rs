@@ -25,6 +25,7 @@ pub struct Options {
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     signals::die_with_parent()?;
+    name_this_process()?;
     let applications = [Builtin { name: "kv", version: 1, wasm: splitbft_modules::KV }];
     match (options.builtin, options.module) {
         (Some(compartment), _) => splitbft_keep::serve(builtin(compartment), &applications)?,
@@ -51,13 +52,26 @@ pub fn command(
     compartment: Compartment,
     module: Option<&Path>,
 ) -> std::io::Result<tokio::process::Command> {
-    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    let mut command = this_program();
     match module {
         Some(path) => command.args(["keep", "--module"]).arg(std::path::absolute(path)?),
         None => command.args(["keep", "--builtin", compartment.name()]),
     };
     command.env_remove("SPLITBFT_CLUSTER");
     Ok(command)
+}
+
+/// Runs the very binary that this process runs, even once its file has been replaced or removed.
+/// A keep that restarts must have the measurement that its seat allows.
+pub fn this_program() -> tokio::process::Command {
+    let mut command = tokio::process::Command::new("/proc/self/exe");
+    command.arg0(std::env::args_os().next().unwrap_or_else(|| "splitbft".into()));
+    command
+}
+
+/// The kernel names a process after the file that it ran, which for [`this_program`] is `exe`.
+pub fn name_this_process() -> std::io::Result<()> {
+    Ok(rustix::thread::set_name(c"splitbft")?)
 }
 
 fn read_module(path: &Path) -> anyhow::Result<Vec<u8>> {

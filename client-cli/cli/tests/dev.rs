@@ -2,7 +2,8 @@
 
 mod common;
 
-use common::{Cluster, Signal, eventually, files, run, signal, splitbft};
+use common::processes::{family, is_dead, state_and_parent};
+use common::{Cluster, Node, Signal, eventually, files, run, signal, splitbft};
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
@@ -10,20 +11,9 @@ use std::process::Command;
 
 /// The nodes and their keeps.
 fn processes(cluster: &Cluster) -> Vec<u32> {
-    let nodes = cluster.pids();
-    let entries = fs::read_dir("/proc").unwrap();
-    let all = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let is_keep =
-        |pid: &u32| state_and_parent(*pid).is_some_and(|(_, parent)| nodes.contains(&parent));
-    let found: Vec<_> = all.filter(is_keep).chain(nodes.clone()).collect();
-    assert_eq!(found.len(), nodes.len() * 4);
+    let found = family(cluster.dev_pid()).split_off(1);
+    assert_eq!(found.len(), cluster.pids().len() * 4);
     found
-}
-
-fn state_and_parent(pid: u32) -> Option<(String, u32)> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    Some((fields.next()?.into(), fields.next()?.parse().ok()?))
 }
 
 #[test]
@@ -35,9 +25,14 @@ fn the_first_command_works_when_pasted_into_an_empty_store() {
     assert_eq!(cluster.run(&["get", "greeting", "--json"]).json()["revision"], 2);
     assert!(cluster.dev_stderr().contains("No hardware protection"));
 
-    for secret in ["owner/owner.key", "owner/cluster.secret", "client/principal.key"] {
+    for (secret, expected) in [
+        ("owner", 0o700),
+        ("owner/owner.key", 0o600),
+        ("client", 0o700),
+        ("client/principal.key", 0o600),
+    ] {
         let mode = fs::metadata(cluster.directory().join(secret)).unwrap().permissions().mode();
-        assert_eq!(mode & 0o777, 0o600, "{secret}");
+        assert_eq!(mode & 0o777, expected, "{secret}");
     }
 }
 
@@ -85,24 +80,77 @@ fn nodes_and_keeps_die_when_dev_is_killed() {
     let all = processes(&cluster);
     signal(all[0], Signal::STOP);
     cluster.stop(Signal::KILL);
-    // Reaping them now falls to init, which a container may lack.
-    let is_dead = |pid: &u32| state_and_parent(*pid).is_none_or(|(state, _)| state == "Z");
-    eventually("all have died", || all.iter().all(is_dead).then_some(()));
+    eventually("all have died", || all.iter().all(|pid| is_dead(*pid)).then_some(()));
 }
 
 #[test]
-fn a_used_directory_is_refused_and_left_untouched() {
+fn a_directory_is_resumed_on_its_ports_by_one_dev_at_a_time() {
+    let mut cluster = Cluster::start(5);
+    let (config, first_line) = (cluster.config(), cluster.dev_stdout());
+    cluster.run(&["put", "key", "value"]).exits(0);
+    cluster.run(&["dev", "--port", "0"]).exits(1).says("another `splitbft dev` is running");
+    let mut node = splitbft(&["node", "--listen", "127.0.0.1:0", "--dir"]);
+    run(node.arg(cluster.replica_directory(0))).exits(1).says("replica-0");
+    cluster.stop(Signal::TERM);
+
+    let before = files(&cluster.directory());
+    for (flag, value, fact) in [
+        ("--replicas", "4", "5 replicas"),
+        ("--port", "7", "127.0.0.1:"),
+        ("--quota", "4MiB", "quota"),
+    ] {
+        cluster.run(&["dev", flag, value]).exits(2).says(flag).says(fact);
+    }
+    assert!(files(&cluster.directory()) == before);
+    let taken = TcpListener::bind(&config.endpoints[0]).unwrap();
+    cluster.run(&["dev"]).exits(1).says(&config.endpoints[0]);
+    drop(taken);
+
+    let earlier_log = cluster.log(0);
+    cluster.resume();
+    assert_eq!(cluster.dev_stdout(), first_line);
+    assert!(cluster.dev_stderr().contains("weaker mode"));
+    assert!(cluster.replicas().iter().all(|replica| replica["ready"] == true));
+    assert_eq!(cluster.run(&["get", "key"]).exits(0).text(), "value\n");
+    assert!(cluster.log(0).strip_prefix(&earlier_log).is_some_and(|rest| !rest.is_empty()));
+}
+
+#[test]
+fn a_cluster_that_lost_every_disk_or_its_owner_is_not_started_empty() {
     let mut cluster = Cluster::start(4);
     cluster.run(&["put", "key", "value"]).exits(0);
-    cluster.run(&["dev", "--port", "0"]).exits(1).says("already holds a cluster");
-    assert_eq!(cluster.run(&["get", "key"]).exits(0).text(), "value\n");
-
     cluster.stop(Signal::TERM);
-    let before = files(&cluster.directory());
-    cluster.run(&["dev", "--port", "0"]).exits(1).says("--dir").says("rm -r");
-    let replica = cluster.directory().join("replica-0");
-    run(splitbft(&["node", "--dir"]).arg(replica)).exits(1).says("has been used");
-    assert!(files(&cluster.directory()) == before);
+
+    let (owner, aside) = (cluster.directory().join("owner"), cluster.scratch().join("owner"));
+    fs::rename(&owner, &aside).unwrap();
+    cluster.run(&["dev"]).exits(1).says("has no owner/");
+    fs::rename(&aside, &owner).unwrap();
+    (0..4).for_each(|id| fs::remove_dir_all(cluster.replica_directory(id)).unwrap());
+    cluster.run(&["dev"]).exits(1).says("no replica has a log");
+}
+
+#[test]
+fn the_quota_refuses_writes_until_there_is_room() {
+    let cluster = Cluster::start_with(&["--quota", "4MiB"]);
+    let value = vec![b'x'; 1500 << 10];
+    cluster.run_with_input(&["put", "other"], &value).exits(0);
+    cluster.run_with_input(&["put", "first"], &value).exits(0);
+    cluster.run_with_input(&["put", "second"], &value).exits(1).says("quota");
+    cluster.run(&["del", "first"]).exits(0);
+    cluster.run(&["compact"]).exits(0);
+    eventually("there is room", || {
+        (cluster.run_with_input(&["put", "second"], &value).code == Some(0)).then_some(())
+    });
+}
+
+#[test]
+fn a_node_makes_its_directory_and_takes_its_keeps_with_it() {
+    let scratch = tempfile::tempdir().unwrap();
+    let mut node = Node::on_free_port(&scratch.path().join("not/there"));
+    node.wait_for_log("was missing");
+    let all = eventually("it has keeps", || Some(family(node.pid())).filter(|all| all.len() == 4));
+    assert!(node.stop(Signal::TERM).success());
+    eventually("all have died", || all.iter().all(|pid| is_dead(*pid)).then_some(()));
 }
 
 #[test]
@@ -135,7 +183,11 @@ fn mistakes_on_the_command_line_exit_2_and_name_the_cause() {
         ("dev --mix c", "rust"),
         ("dev --backend enarx", "wasmtime"),
         ("dev --cluster elsewhere", "--dir"),
+        ("dev --quota 2GiB", "1024MiB"),
+        ("dev --quota lots", "--quota"),
         ("node --dir .", "node.toml"),
+        ("node --dir replica-0", "cluster.toml"),
+        ("node --dir new --listen 7400", "an IP address and a port"),
         ("status", "splitbft dev"),
         ("status --timeout 0", "seconds"),
         ("status --timeout nan", "seconds"),
@@ -152,6 +204,7 @@ fn mistakes_in_node_toml_are_named_also_after_a_bom_and_crlf() {
     for (text, cause) in [
         ("version = 2", "version 2"),
         ("version = 1\nlisen = ''", "unknown field `lisen`"),
+        ("version = 1\ncluster_id = 'abc'", "64 hexadecimal digits"),
         ("version = 1\nlisten = '7400'", "an IP address and a port"),
         ("version = 1\nlisten = '127.0.0.1:0'\nmodules.execution = 'gone.wasm'", "gone.wasm"),
     ] {

@@ -1,52 +1,126 @@
-//! The `dev` directory: taken only if unused, and given back if the start fails.
+//! The `dev` directory: locked while in use, and holding either a whole cluster or none.
+//!
+//! The client's files are staged in a folder whose name marks the directory as unfinished. One
+//! rename makes that `client/`. No client can have written before it, so whatever a kill leaves
+//! before it may be discarded.
 
-use anyhow::{Context, bail};
-use std::fs::{self, DirBuilder};
-use std::io::ErrorKind;
+use crate::{exit, node, signals};
+use anyhow::{Context, anyhow, bail};
+use splitbft_client::Config;
+use splitbft_owner::ClusterFile;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+const OWNER: &str = "owner";
+const CLIENT: &str = "client";
+const FOUNDING: &str = "unfinished-start";
+const RESTORING: &str = "unfinished-restore";
+
 pub struct Directory {
     root: PathBuf,
-    /// What this process put in `root`, to remove on drop.
-    contents: Vec<PathBuf>,
+    /// `root` itself, which holds the lock.
+    handle: File,
+    /// The staging folder, until the cluster is whole. Dropping then discards the cluster.
+    unfinished: Option<PathBuf>,
     /// `root` and its parents, as far as this process made them, deepest first.
     made: Vec<PathBuf>,
 }
 
 impl Directory {
-    pub fn claim(given: &Path, replicas: usize) -> anyhow::Result<Self> {
-        let root = std::path::absolute(given)?;
-        let unusable = || format!("cannot make a cluster in {}", root.display());
-        match fs::read_dir(&root).map(|mut entries| entries.next().is_some()) {
-            Ok(true) => return refuse(&root),
-            Err(error) if error.kind() != ErrorKind::NotFound => {
-                return Err(error).with_context(unusable);
-            }
-            _ => {}
+    /// For `dev`: a directory that holds a cluster, or else one to found a cluster in.
+    pub(super) async fn open(given: &Path) -> anyhow::Result<Self> {
+        let directory = Self::lock(given).await?;
+        if directory.root.join(RESTORING).exists() {
+            bail!(
+                "{} holds a restore that did not finish. Run `splitbft backup restore` again",
+                directory.root.display()
+            );
         }
-        let made = root.ancestors().take_while(|path| !path.exists()).map(Path::to_owned).collect();
-        let mut directory = Self { root: root.clone(), contents: Vec::new(), made };
-        fs::create_dir_all(&root).with_context(unusable)?;
-
-        // Of two `dev`s that both found it empty, only one can make owner/.
-        let private = [directory.owner(), directory.client()].map(|path| (path, 0o700));
-        let replicas: Vec<_> =
-            (0..replicas).map(|index| (directory.replica(index), 0o777)).collect();
-        for (path, mode) in private.into_iter().chain(replicas) {
-            match DirBuilder::new().mode(mode).create(&path) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => return refuse(&root),
-                created => created.with_context(unusable)?,
-            }
-            directory.contents.push(path);
-        }
-        Ok(directory)
+        if directory.holds_cluster() { Ok(directory) } else { directory.begin(FOUNDING).await }
     }
 
-    /// Lets the files outlive this process.
-    pub fn keep(&mut self) {
-        self.contents.clear();
-        self.made.clear();
+    /// For a restore: a directory that holds nothing of worth.
+    pub async fn claim(given: &Path) -> anyhow::Result<Self> {
+        Self::lock(given).await?.begin(RESTORING).await
+    }
+
+    async fn lock(given: &Path) -> anyhow::Result<Self> {
+        let root = std::path::absolute(given)?;
+        let unusable = || format!("cannot use the directory {}", root.display());
+        let made = root.ancestors().take_while(|path| !path.exists()).map(Path::to_owned).collect();
+        let handle = fs::create_dir_all(&root).and_then(|()| File::open(&root));
+        let handle = handle.with_context(unusable)?;
+        let is_held = |error: &TryLockError| matches!(error, TryLockError::WouldBlock);
+        match signals::outwait_the_dying(async || handle.try_lock(), is_held).await {
+            Ok(()) => Ok(Self { root, handle, unfinished: None, made }),
+            Err(TryLockError::Error(error)) => Err(error).with_context(unusable),
+            Err(TryLockError::WouldBlock) => Err(anyhow!(
+                "another `splitbft dev` is running in {}. Use that cluster, stop it, \
+                 or name another directory with --dir",
+                root.display()
+            )),
+        }
+    }
+
+    fn is_marked(&self) -> bool {
+        [FOUNDING, RESTORING].iter().any(|mark| self.root.join(mark).is_dir())
+    }
+
+    fn holds_cluster(&self) -> bool {
+        !self.is_marked() && self.owner().is_dir()
+    }
+
+    async fn begin(mut self, mark: &str) -> anyhow::Result<Self> {
+        let name = self.root.display().to_string();
+        let unusable = || format!("cannot make a cluster in {name}");
+        if self.holds_cluster() {
+            bail!("{name} already holds a cluster. Nothing was changed. Name another with --dir");
+        } else if self.is_marked() {
+            exit::note(format_args!("the last start in {name} did not finish; starting afresh"));
+            let is_held = |error: &io::Error| error.kind() == ErrorKind::DirectoryNotEmpty;
+            let discarded = signals::outwait_the_dying(async || self.discard(), is_held).await;
+            discarded.with_context(unusable)?;
+        } else if self.cluster_file().exists() && self.replica(0).exists() {
+            bail!(
+                "{name} has no {OWNER}/, without which `dev` cannot resume its cluster. \
+                 Nothing was changed. Put it back, or name another directory with --dir"
+            );
+        } else if fs::read_dir(&self.root).with_context(unusable)?.next().is_some() {
+            bail!("{name} is not empty. Nothing was changed. Name a new or empty one with --dir");
+        }
+        let staging = self.root.join(mark);
+        DirBuilder::new().mode(0o700).create(&staging).with_context(unusable)?;
+        self.unfinished = Some(staging);
+        self.handle.sync_all().with_context(unusable)?;
+        Ok(self)
+    }
+
+    /// Removes what an unfinished start made, and its mark last.
+    fn discard(&self) -> io::Result<()> {
+        let ids = 0..splitbft_wire::limits::MAX_REPLICAS as u16;
+        let folders = ids.map(|id| self.replica(id)).chain([self.owner()]);
+        let marks = [FOUNDING, RESTORING].map(|mark| self.root.join(mark));
+        let absent = |error: io::Error| match error.kind() {
+            ErrorKind::NotFound => Ok(()),
+            _ => Err(error),
+        };
+        fs::remove_file(self.cluster_file()).or_else(absent)?;
+        folders.chain(marks).try_for_each(|path| fs::remove_dir_all(path).or_else(absent))
+    }
+
+    pub(super) fn is_new(&self) -> bool {
+        self.unfinished.is_some()
+    }
+
+    /// Writes `client/`. From then on the directory holds a cluster, which `dev` resumes.
+    pub fn finish(&mut self, client: &Config) -> anyhow::Result<()> {
+        let staging = self.unfinished.as_ref().context("the directory is already finished")?;
+        client.save(staging)?;
+        fs::rename(staging, self.root.join(CLIENT))?;
+        self.unfinished = None;
+        Ok(self.handle.sync_all()?)
     }
 
     pub fn root(&self) -> &Path {
@@ -54,39 +128,26 @@ impl Directory {
     }
 
     pub fn owner(&self) -> PathBuf {
-        self.root.join("owner")
+        self.root.join(OWNER)
     }
 
-    pub fn client(&self) -> PathBuf {
-        self.root.join("client")
+    pub fn cluster_file(&self) -> PathBuf {
+        self.root.join(ClusterFile::NAME)
     }
 
-    pub fn replica(&self, index: usize) -> PathBuf {
-        self.root.join(format!("replica-{index}"))
+    pub fn replica(&self, id: u16) -> PathBuf {
+        self.root.join(node::directory_name(id))
     }
 }
 
 impl Drop for Directory {
     fn drop(&mut self) {
-        // The error that ended the start is the one to report, so these are dropped.
-        for path in &self.contents {
-            let _ = fs::remove_dir_all(path);
-        }
-        for path in &self.made {
-            let _ = fs::remove_dir(path);
+        if self.is_new() {
+            // The error that ended the start is the one to report, so these are dropped.
+            let _ = self.discard();
+            for path in &self.made {
+                let _ = fs::remove_dir(path);
+            }
         }
     }
-}
-
-fn refuse(root: &Path) -> anyhow::Result<Directory> {
-    let name = root.to_string_lossy();
-    // Only suggest removing what `dev` itself made.
-    if root.join("owner").is_dir() && root.join("replica-0").is_dir() {
-        bail!(
-            "{name} already holds a cluster, which `dev` cannot resume. Nothing was changed.\n\
-             Name a new directory with --dir, or stop that cluster and discard its data:\n  rm -r {}",
-            shlex::try_quote(&name)?
-        );
-    }
-    bail!("{name} is not empty. Nothing was changed. Name a new or empty directory with --dir")
 }

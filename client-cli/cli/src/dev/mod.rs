@@ -1,45 +1,50 @@
 //! `splitbft dev`: a whole cluster on loopback, with this process as its owner.
 
 mod directory;
-mod genesis;
+mod log;
 mod replicas;
+mod start;
+mod survey;
+mod tend;
+
+pub use directory::Directory;
+pub use replicas::{Replicas, addresses};
 
 use crate::connection::DEFAULT_CLUSTER;
-use crate::exit::{self, Usage};
-use crate::node::handover::{Announcement, Handover};
-use crate::signals;
 use crate::status::NO_PROTECTION;
-use anyhow::{Context, bail};
-use directory::Directory;
-use replicas::Replicas;
-use splitbft_client::{Client, Config, Error};
-use splitbft_kv::api::{APPLICATION, Request, Txn};
+use crate::{exit, signals};
+use splitbft_owner::Owner;
 use splitbft_wire::limits::{MAX_REPLICAS, MIN_REPLICAS};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
-use std::pin::{Pin, pin};
 use std::process::ExitCode;
-use std::time::Duration;
 
-/// Sixteen replicas compile 48 modules, perhaps on a busy laptop.
-const START_LIMIT: Duration = Duration::from_secs(120);
+const DEFAULT_REPLICAS: u16 = 4;
+const DEFAULT_PORT: u16 = 7400;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
+A directory that holds a cluster is resumed, on the same ports, by an unattended recovery. That is \
+the weaker mode: nobody checks what the disks hold. While it runs, `dev` admits restarted keeps \
+and replicas, but leaves a killed replica down.
+
 Examples:
   splitbft dev
-  splitbft dev --dir /tmp/five --replicas 5 --port 0")]
+  splitbft dev --dir /tmp/five --replicas 5 --port 0 --quota 64MiB")]
 pub struct Options {
-    /// A new or empty directory for the cluster's files
+    /// A new or empty directory, or one that holds a cluster to resume
     #[arg(long, env = "SPLITBFT_CLUSTER", value_name = "DIR", default_value = DEFAULT_CLUSTER)]
     dir: PathBuf,
-    /// How many replicas, from 4 to 16. Four tolerate one fault, and seven tolerate two
-    #[arg(long, value_name = "N", default_value_t = 4)]
+    /// How many replicas, from 4 to 16. Four tolerate one fault, and seven two [default: 4]
+    #[arg(long, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(MIN_REPLICAS as i64..=MAX_REPLICAS as i64))]
-    replicas: u16,
-    /// Replica I listens on this port plus I. 0 picks free ports
-    #[arg(long, default_value_t = 7400)]
-    port: u16,
+    replicas: Option<u16>,
+    /// Replica I listens on this port plus I. 0 picks free ports [default: 7400]
+    #[arg(long)]
+    port: Option<u16>,
+    /// What applications may store, from 4MiB to 1GiB [default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = splitbft_owner::parse_quota)]
+    quota: Option<u64>,
     /// The language of the compartments
     #[arg(long, default_value = "rust", value_parser = ["rust"])]
     mix: String,
@@ -49,97 +54,54 @@ pub struct Options {
 }
 
 pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
-    let addresses = addresses(&options)?;
-    let stop = pin!(signals::stop_requested()?);
-    let mut directory = Directory::claim(&options.dir, addresses.len())?;
+    let stop = signals::stop_requested()?;
+    let mut directory = Directory::open(&options.dir).await?;
     let mut replicas = Replicas::default();
-    let result = supervise(&addresses, &mut directory, &mut replicas, stop, json).await;
-    // The replicas go first: a directory that was not kept is removed when it drops.
+    let result = tokio::select! {
+        biased;
+        () = stop => Ok(ExitCode::SUCCESS),
+        Err(error) = supervise(&options, &mut directory, &mut replicas, json) => Err(error),
+    };
+    // The replicas go first: an unfinished directory is emptied when it drops.
     replicas.stop().await;
-    result.map(|()| ExitCode::SUCCESS)
-}
-
-fn addresses(options: &Options) -> Result<Vec<SocketAddr>, Usage> {
-    let Options { port: first, replicas, .. } = *options;
-    let port = |index| if first == 0 { Some(0) } else { first.checked_add(index) };
-    let addresses = (0..replicas).map(|index| Some((Ipv4Addr::LOCALHOST, port(index)?).into()));
-    addresses.collect::<Option<_>>().ok_or_else(|| {
-        Usage(format!("--port {first} leaves no room for {replicas} replicas: ports end at 65535"))
-    })
+    result
 }
 
 async fn supervise(
-    addresses: &[SocketAddr],
+    options: &Options,
     directory: &mut Directory,
     replicas: &mut Replicas,
-    mut stop: Pin<&mut impl Future<Output = ()>>,
     json: bool,
-) -> anyhow::Result<()> {
-    let count = addresses.len();
-    exit::note(format_args!("starting {count} replicas in {}", directory.root().display()));
-    for (index, address) in addresses.iter().enumerate() {
-        replicas.start(&directory.replica(index), *address)?;
-    }
-    let config = tokio::select! {
-        biased;
-        () = &mut stop => return Ok(()),
-        ended = replicas.next_to_end() => {
-            bail!("replica {} did not start: {}", ended.index, ended.last_words())
-        }
-        started = tokio::time::timeout(START_LIMIT, start(directory, count)) => {
-            started.ok().with_context(|| format!("the cluster did not start in {START_LIMIT:?}"))??
-        }
+) -> anyhow::Result<Infallible> {
+    let owner = if directory.is_new() {
+        start::found(options, directory, replicas).await?
+    } else {
+        start::resume(options, directory, replicas).await?
     };
-    directory.keep();
-    announce(directory.root(), &config, json)?;
-
-    loop {
-        tokio::select! {
-            biased;
-            () = &mut stop => return Ok(()),
-            ended = replicas.next_to_end() => exit::note(format_args!(
-                "replica {} ended ({}) and stays down; {} of {count} still run. Its log is {}",
-                ended.index,
-                ended.how,
-                replicas.running(),
-                ended.log.display()
-            )),
-        }
-    }
+    let own = replicas.among(owner.policy()?.replicas);
+    let ready = async {
+        survey::await_service(&own, owner.chain()?.last().roster().rules().quorum).await;
+        announce(directory.root(), &owner, json)
+    };
+    tokio::try_join!(ready, tend::tend(directory, replicas)).map(|((), never)| never)
 }
 
-/// Seats the replicas, and returns once they have ordered an operation and all of them answer.
-async fn start(directory: &Directory, count: usize) -> anyhow::Result<Config> {
-    let mut announcements = Vec::new();
-    for index in 0..count {
-        announcements.push(Announcement::wait_for(&directory.replica(index)).await?);
-    }
-    let config = genesis::found(directory, &announcements)?;
-
-    let patient = Config { timeout: START_LIMIT, ..config.clone() };
-    probe(&Client::connect(&patient).await?).await.context("the new cluster does not work")?;
-    while splitbft_client::status(&patient).await?.replicas.iter().any(|one| one.answer.is_err()) {
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-    Ok(config)
+/// A line that the user can paste into a shell: this program, `words` and `path`.
+fn command_line(words: &[&str], path: &Path) -> String {
+    let program = std::env::current_exe().ok().filter(|program| program.exists());
+    let program = program.unwrap_or_else(|| "splitbft".into());
+    let (program, path) = (program.to_string_lossy(), path.to_string_lossy());
+    shlex::try_join([&[&*program], words, &[&*path]].concat()).expect("no path holds a zero byte")
 }
 
-/// An ordered operation that writes no key, so the store's revision stays at 1.
-async fn probe(client: &Client) -> Result<(), Error> {
-    let nothing = Request::Txn(Txn::default());
-    client.execute(APPLICATION, nothing.encode()).await.map(drop)
-}
-
-fn announce(root: &Path, config: &Config, json: bool) -> anyhow::Result<()> {
-    let (program, root) = (std::env::current_exe()?, root.to_string_lossy());
-    let words = [&program.to_string_lossy(), "put", "greeting", "hello", "--cluster", &root];
-    let first_command = shlex::try_join(words)?;
-    let (cluster_id, endpoints) = (hex::encode(config.cluster_id), &config.endpoints);
+fn announce(root: &Path, owner: &Owner, json: bool) -> anyhow::Result<()> {
+    let first_command = command_line(&["put", "greeting", "hello", "--cluster"], root);
+    let (cluster_id, endpoints) = (hex::encode(owner.chain()?.cluster_id()), endpoints(owner)?);
     if json {
         exit::print(serde_json::json!({
             "ready": true,
             "cluster_id": cluster_id,
-            "directory": root,
+            "directory": root.to_string_lossy(),
             "endpoints": endpoints,
             "gateway": null,
             "protection": "none",
@@ -154,4 +116,8 @@ fn announce(root: &Path, config: &Config, json: bool) -> anyhow::Result<()> {
     }
     exit::note(format_args!("{NO_PROTECTION}\nCtrl-C stops the cluster."));
     Ok(())
+}
+
+fn endpoints(owner: &Owner) -> anyhow::Result<Vec<String>> {
+    Ok(owner.policy()?.replicas.into_iter().map(|replica| replica.address).collect())
 }

@@ -1,108 +1,204 @@
 //! The `node` processes that `dev` runs.
 
-use crate::node::settings::Settings;
-use anyhow::Context;
+use super::directory::Directory;
+use super::log;
+use crate::exit::{self, Usage};
+use crate::node::Listening;
+use crate::{keep, signals};
+use anyhow::{Context, anyhow};
 use futures_util::future::select_all;
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use std::fs::{self, File};
-use std::net::{SocketAddr, TcpListener};
-use std::path::{Path, PathBuf};
+use splitbft_evidence::Replica;
+use std::io::{self, ErrorKind};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::pin::pin;
 use std::process::Stdio;
-use tokio::process::{Child, Command};
+use std::thread::{self, JoinHandle};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Child;
 
 #[derive(Default)]
 pub struct Replicas {
-    running: Vec<Replica>,
-    started: usize,
+    running: Vec<Running>,
 }
 
-struct Replica {
-    index: usize,
+struct Running {
+    id: u16,
     node: Child,
     /// The node leads a process group, which its keeps are in too.
     group: Pid,
     log: PathBuf,
+    logger: JoinHandle<()>,
 }
 
-pub struct Ended {
-    pub index: usize,
-    pub how: String,
-    pub log: PathBuf,
+/// Where the replicas of a new cluster listen: on `first` and the ports after it, or on free ones.
+pub fn addresses(first: u16, replicas: u16) -> Result<Vec<SocketAddr>, Usage> {
+    let port = |id| if first == 0 { Some(0) } else { first.checked_add(id) };
+    let addresses = (0..replicas).map(|id| Some((Ipv4Addr::LOCALHOST, port(id)?).into()));
+    addresses.collect::<Option<_>>().ok_or_else(|| {
+        Usage(format!("--port {first} leaves no room for {replicas} replicas: ports end at 65535"))
+    })
 }
 
 impl Replicas {
-    pub fn start(&mut self, directory: &Path, listen: SocketAddr) -> anyhow::Result<()> {
-        // The node would fail too, but later, and without knowing of --port.
-        TcpListener::bind(listen).with_context(|| {
-            format!("cannot listen on {listen}; choose other ports with --port, or free ones with --port 0")
-        })?;
-        Settings::write(directory, listen)?;
-        // The keeps of a killed node then pass to this process, which can wait for their end.
-        process::set_child_subreaper(Some(process::getpid()))?;
-
-        let log = directory.join("node.log");
-        let node = Command::new(std::env::current_exe()?)
-            .args(["node", "--parent", &std::process::id().to_string(), "--dir"])
-            .arg(directory)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(File::create(&log)?)
-            .process_group(0)
-            .spawn()
-            .context("cannot start a replica")?;
-        let group = node.id().and_then(|id| Pid::from_raw(id as i32)).context("it has no pid")?;
-        self.running.push(Replica { index: self.started, node, group, log });
-        self.started += 1;
-        Ok(())
+    /// Starts the replicas of a new cluster, with ids from 0, and returns where they listen.
+    pub async fn start_new(
+        &mut self,
+        directory: &Directory,
+        addresses: &[SocketAddr],
+    ) -> anyhow::Result<Vec<Replica>> {
+        let fix = "choose other ports with --port, or free ones with --port 0";
+        let mut replicas = Vec::new();
+        for (id, listen) in (0..).zip(addresses) {
+            std::fs::create_dir_all(directory.replica(id))?;
+            let address = self.start(directory, id, *listen, fix).await?.to_string();
+            replicas.push(Replica { id, address });
+        }
+        Ok(replicas)
     }
 
-    pub fn running(&self) -> usize {
-        self.running.len()
+    /// Returns once the node listens. `fix` tells the user what to do if its port is taken.
+    pub(super) async fn start(
+        &mut self,
+        directory: &Directory,
+        id: u16,
+        listen: SocketAddr,
+        fix: &str,
+    ) -> anyhow::Result<SocketAddr> {
+        let is_held = |error: &io::Error| error.kind() == ErrorKind::AddrInUse;
+        signals::outwait_the_dying(async || TcpListener::bind(listen).map(drop), is_held)
+            .await
+            .map_err(|cause| anyhow!("replica {id} cannot listen on {listen}: {cause}; {fix}"))?;
+
+        let mut running = Running::spawn(directory.replica(id), id, listen)
+            .with_context(|| format!("cannot start replica {id}"))?;
+        let stdout = running.node.stdout.take().context("its stdout is piped")?;
+        self.running.push(running);
+        match BufReader::new(stdout).lines().next_line().await? {
+            Some(line) => Ok(serde_json::from_str::<Listening>(&line)?.address),
+            None => Err(self.failure().await),
+        }
+    }
+
+    pub(super) fn runs(&self, id: u16) -> bool {
+        self.running.iter().any(|running| running.id == id)
+    }
+
+    /// Those of `replicas` that run here.
+    pub(super) fn among(&self, mut replicas: Vec<Replica>) -> Vec<Replica> {
+        replicas.retain(|replica| self.runs(replica.id));
+        replicas
+    }
+
+    /// Each node's replica id and process id.
+    pub(super) fn processes(&self) -> Vec<(u16, u32)> {
+        self.running.iter().filter_map(|running| Some((running.id, running.node.id()?))).collect()
+    }
+
+    /// Runs `work`, which fails if a replica ends first.
+    pub async fn needed_for<T>(
+        &mut self,
+        work: impl Future<Output = anyhow::Result<T>>,
+    ) -> anyhow::Result<T> {
+        tokio::select! {
+            biased;
+            failure = self.failure() => Err(failure),
+            outcome = work => outcome,
+        }
+    }
+
+    /// Runs `work`, and tells of each replica that ends meanwhile.
+    pub(super) async fn watched_during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        loop {
+            tokio::select! {
+                biased;
+                Ended { id, how, log } = self.next_to_end() => exit::note(format_args!(
+                    "replica {id} ended ({how}) and stays down. Its log is {}\n\
+                     To bring it back:\n  {}",
+                    log.display(),
+                    super::command_line(&["node", "--dir"], log.parent().unwrap_or(&log)),
+                )),
+                outcome = &mut work => return outcome,
+            }
+        }
+    }
+
+    /// It quotes the log, which a failed start is about to remove.
+    async fn failure(&mut self) -> anyhow::Error {
+        let Ended { id, how, log } = self.next_to_end().await;
+        anyhow!("replica {id} did not start: {how}{}", log::tail(&log))
     }
 
     /// Waits for a replica to end by itself. It is safe to cancel.
-    pub async fn next_to_end(&mut self) -> Ended {
+    async fn next_to_end(&mut self) -> Ended {
         if self.running.is_empty() {
             return std::future::pending().await;
         }
-        let waits = self.running.iter_mut().map(|replica| Box::pin(replica.node.wait()));
+        let waits = self.running.iter_mut().map(|running| Box::pin(running.node.wait()));
         let (status, position, _) = select_all(waits).await;
-        let replica = self.running.remove(position);
-        replica.kill();
-        replica.reap_keeps();
+        let running = self.running.remove(position);
+        let (id, log) = (running.id, running.log.clone());
+        running.kill();
+        running.clear_away();
         let how = status.map_or_else(|error| error.to_string(), |status| status.to_string());
-        Ended { index: replica.index, how, log: replica.log }
+        Ended { id, how, log }
+    }
+
+    /// Returns once the nodes that `is_chosen` by id, and their keeps, are gone.
+    pub(super) async fn stop_where(&mut self, is_chosen: impl Fn(u16) -> bool) {
+        let is_chosen = |running: &Running| is_chosen(running.id);
+        self.running.iter().filter(|running| is_chosen(running)).for_each(Running::kill);
+        while let Some(position) = self.running.iter().position(is_chosen) {
+            let _ = self.running[position].node.wait().await;
+            self.running.remove(position).clear_away();
+        }
     }
 
     /// Returns once every node and keep is gone.
-    pub async fn stop(self) {
-        self.running.iter().for_each(Replica::kill);
-        for mut replica in self.running {
-            let _ = replica.node.wait().await;
-            replica.reap_keeps();
-        }
+    pub async fn stop(mut self) {
+        self.stop_where(|_| true).await;
     }
 }
 
-impl Replica {
+struct Ended {
+    id: u16,
+    how: String,
+    log: PathBuf,
+}
+
+impl Running {
+    fn spawn(directory: PathBuf, id: u16, listen: SocketAddr) -> anyhow::Result<Self> {
+        // The keeps of a killed node then pass to this process, which can wait for their end.
+        process::set_child_subreaper(Some(process::getpid()))?;
+        let (lines, stderr) = io::pipe()?;
+        let node = keep::this_program()
+            .args(["node", "--json", "--parent", &std::process::id().to_string()])
+            .args(["--listen", &listen.to_string(), "--dir"])
+            .arg(&directory)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(stderr)
+            .process_group(0)
+            .spawn()?;
+        let group = node.id().and_then(|id| Pid::from_raw(id as i32)).context("it has no pid")?;
+        let log = directory.join(log::NAME);
+        let path = log.clone();
+        let logger = thread::Builder::new().spawn(move || log::copy(lines, &path))?;
+        Ok(Self { id, node, group, log, logger })
+    }
+
     /// SIGKILL also ends a stopped process, and loses nothing: a host syncs before it replies (R19).
     fn kill(&self) {
         // It fails only if the group is already gone.
         let _ = process::kill_process_group(self.group, Signal::KILL);
     }
 
-    fn reap_keeps(&self) {
+    /// Once the node has ended: reaps its keeps, and lets the last of its log be written.
+    fn clear_away(self) {
         let wait = || process::waitpgid(self.group, WaitOptions::empty());
         while rustix::io::retry_on_intr(wait).is_ok() {}
-    }
-}
-
-impl Ended {
-    /// The end of its log, which a failed start is about to remove.
-    pub fn last_words(&self) -> String {
-        let log = fs::read_to_string(&self.log).unwrap_or_default();
-        let lines: Vec<_> = log.lines().collect();
-        let tail = &lines[lines.len().saturating_sub(10)..];
-        tail.iter().fold(self.how.clone(), |text, line| text + "\n  " + line)
+        let _ = self.logger.join();
     }
 }

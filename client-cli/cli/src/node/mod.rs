@@ -1,35 +1,46 @@
 //! `splitbft node`: one replica, in the foreground.
 
-pub mod handover;
-pub mod settings;
+mod settings;
 
 use crate::{exit, keep, signals};
-use anyhow::{Context, bail, ensure};
-use handover::{Announcement, Genesis, Handover};
+use anyhow::{Context, ensure};
 use settings::Settings;
-use splitbft_channels::Trust;
-use splitbft_host::Node;
+pub use settings::{directory_name, resolve};
+use splitbft_host::{Error, Node};
 use splitbft_wire::roster::Compartment;
 use std::convert::Infallible;
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-The replica starts three keeps, publishes their evidence in its directory, and serves once the \
-owners have put genesis.json there. `splitbft dev` does all of this for a whole cluster.
+The replica starts three fresh keeps, and has no vote until the owners seat them with `init`, \
+`admit` or `recover`. A running `dev` does that by itself. The log goes to stderr.
 
-Example:
-  mkdir replica-0
-  printf 'version = 1\\nlisten = \"127.0.0.1:7400\"\\n' > replica-0/node.toml
-  splitbft node --dir replica-0")]
+Its address is --listen, or else `listen` in DIR/node.toml, or else, for a directory named \
+replica-I, that of replica I in the cluster.toml beside it.
+
+Examples:
+  splitbft node --dir .splitbft/dev/replica-2
+  splitbft node --dir /var/lib/splitbft --listen 10.0.0.5:7400")]
 pub struct Options {
-    /// The replica's directory, which holds node.toml
+    /// The replica's directory. It is made if it is missing
     #[arg(long, value_name = "DIR")]
     dir: PathBuf,
+    /// The IP address and port to listen on. Port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", value_parser = settings::address)]
+    listen: Option<SocketAddr>,
     /// Die with the parent process, which has this id
     #[arg(long, hide = true, value_name = "PID")]
     parent: Option<u32>,
+}
+
+/// What `--json` prints once the node listens.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Listening {
+    pub address: SocketAddr,
 }
 
 pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
@@ -37,47 +48,54 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
         signals::die_with_parent()?;
         ensure!(std::os::unix::process::parent_id() == parent, "process {parent} has ended");
     }
+    keep::name_this_process()?;
     let stop = signals::stop_requested()?;
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    signals::survive_file_size_limit()?;
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        // It would report a full disk under stderr to stderr, and panic when that fails too.
+        .log_internal_errors(false)
+        .init();
     // Ctrl-C reaches the keeps too. Their ending then is no failure.
     tokio::select! {
         biased;
         () = stop => Ok(ExitCode::SUCCESS),
-        Err(error) = serve(&options.dir, json) => Err(error),
+        Err(error) = serve(&options, json) => Err(error),
     }
 }
 
-async fn serve(directory: &Path, json: bool) -> anyhow::Result<Infallible> {
-    let settings = Settings::read(directory)?;
-    if Announcement::path(directory).exists() {
-        bail!(
-            "{} has been used: a replica's keys end with its keeps, so it cannot start twice. \
-             Nothing was changed. Start a new cluster with `splitbft dev --dir NEW`",
+async fn serve(options: &Options, json: bool) -> anyhow::Result<Infallible> {
+    let directory = &options.dir;
+    let Settings { listen, cluster_id, modules } = Settings::read(directory, options.listen)?;
+    if !directory.exists() {
+        std::fs::create_dir_all(directory)
+            .with_context(|| format!("cannot make the directory {}", directory.display()))?;
+        tracing::warn!(
+            "the directory {} was missing, so the replica is blank",
             directory.display()
         );
     }
-    let [preparation, confirmation, execution] = Compartment::ALL
-        .map(|compartment| keep::command(compartment, settings.modules.get(compartment)));
-    let keeps = [preparation?, confirmation?, execution?];
-    let node = Node::boot(directory, settings.listen, keeps).await?;
+    let bind = async || Node::bind(directory, listen, cluster_id).await;
+    let node = signals::outwait_the_dying(bind, is_held).await?;
 
-    let (address, evidence) = (node.address(), node.evidence());
-    Announcement { address, evidence }.publish(directory)?;
-    let genesis_file = Genesis::path(directory);
-    tracing::info!("listening on {address}, and waiting for {}", genesis_file.display());
-
-    let Genesis { roster, policy, wrap, peers } = Genesis::wait_for(directory).await?;
-    let unusable = || format!("cannot use {}", genesis_file.display());
-    let trust = Trust::new(roster, policy.into_bytes()).with_context(unusable)?;
-    let Some(seat) = trust.roster().seat_of(Compartment::Execution, &evidence[2].hello.key) else {
-        bail!("{}: its roster was made for other keeps", unusable());
-    };
-
-    let cluster_id = hex::encode(trust.roster().hash());
+    let address = node.address();
     exit::print(if json {
-        serde_json::json!({"id": seat, "cluster_id": cluster_id, "address": address}).to_string()
+        serde_json::to_string(&Listening { address })?
     } else {
-        format!("replica {seat} of cluster {cluster_id} on {address}")
+        format!("listening on {address}")
     })?;
-    Ok(node.serve(trust, wrap, peers).await?)
+    let keeps = || {
+        let [preparation, confirmation, execution] = Compartment::ALL
+            .map(|compartment| keep::command(compartment, modules.get(compartment)));
+        Ok([preparation?, confirmation?, execution?])
+    };
+    Ok(node.serve(keeps).await?)
+}
+
+fn is_held(error: &Error) -> bool {
+    match error {
+        Error::Listen { cause, .. } => cause.kind() == ErrorKind::AddrInUse,
+        other => matches!(other, Error::Locked(_)),
+    }
 }

@@ -1,20 +1,25 @@
-//! `node.toml`: what a replica's operator chooses.
+//! What a replica's operator chooses: in `node.toml`, or in the `cluster.toml` beside the replica.
 
 use crate::exit::Usage;
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
+use hex::FromHex;
 use serde::Deserialize;
+use splitbft_owner::ClusterFile;
+use splitbft_wire::Digest;
 use splitbft_wire::roster::Compartment;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::net::SocketAddr;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 const FILE: &str = "node.toml";
+const DIRECTORY_PREFIX: &str = "replica-";
 const VERSION: u32 = 1;
 const MAX_FILE: u64 = 64 * 1024;
 
 pub struct Settings {
     pub listen: SocketAddr,
+    pub cluster_id: Option<Digest>,
     pub modules: Modules,
 }
 
@@ -27,12 +32,13 @@ pub struct Modules {
     execution: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Typed {
     #[serde(rename = "version")]
     _version: u32,
-    listen: String,
+    listen: Option<String>,
+    cluster_id: Option<String>,
     #[serde(default)]
     modules: Modules,
 }
@@ -41,44 +47,107 @@ impl Modules {
     pub fn get(&self, compartment: Compartment) -> Option<&Path> {
         [&self.preparation, &self.confirmation, &self.execution][compartment as usize].as_deref()
     }
-}
 
-impl Settings {
-    pub fn read(directory: &Path) -> Result<Self, Usage> {
-        let path = directory.join(FILE);
-        let text = File::open(&path).and_then(|file| io::read_to_string(file.take(MAX_FILE + 1)));
-        let text = text.map_err(|error| {
-            let fix = "--dir names one replica's directory, like D/replica-0";
-            Usage(format!("cannot read {}: {error}. {fix}", path.display()))
-        })?;
-        Self::parse(&text, directory)
-            .map_err(|error| Usage(format!("{}: {error:#}", path.display()).trim_end().into()))
-    }
-
-    pub fn write(directory: &Path, listen: SocketAddr) -> io::Result<()> {
-        fs::write(directory.join(FILE), format!("version = {VERSION}\nlisten = \"{listen}\"\n"))
-    }
-
-    fn parse(text: &str, directory: &Path) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-        ensure!(text.len() as u64 <= MAX_FILE, "it is over {MAX_FILE} bytes");
-        let Header { version } = toml::from_str(text)?;
-        ensure!(
-            version == VERSION,
-            "it has version {version}, but this build reads version {VERSION}"
-        );
-        let Typed { listen, mut modules, .. } = toml::from_str(text)?;
-        let listen = listen.trim().parse().ok().with_context(|| {
-            format!("listen = {listen:?} must be an IP address and a port, like \"127.0.0.1:7400\"")
-        })?;
-        let Modules { preparation, confirmation, execution } = &mut modules;
+    /// Takes each path as relative to `directory`.
+    fn within(mut self, directory: &Path) -> anyhow::Result<Self> {
+        let Self { preparation, confirmation, execution } = &mut self;
         for path in [preparation, confirmation, execution].into_iter().flatten() {
             *path = directory.join(&*path);
             ensure!(path.is_file(), "the module {} is not a file", path.display());
         }
-        Ok(Self { listen, modules })
+        Ok(self)
     }
+}
+
+impl Settings {
+    /// `listen` overrides the files' address.
+    pub fn read(directory: &Path, listen: Option<SocketAddr>) -> Result<Self, Usage> {
+        let path = directory.join(FILE);
+        let mistake = |error: anyhow::Error| {
+            Usage(format!("{}: {error:#}", path.display()).trim_end().into())
+        };
+        let typed = Typed::read(&path).map_err(mistake)?;
+        let (typed_listen, cluster_id) = (typed.listen(), typed.cluster_id());
+        Ok(Self {
+            cluster_id: cluster_id.map_err(mistake)?,
+            modules: typed.modules.within(directory).map_err(mistake)?,
+            listen: match listen.or(typed_listen.map_err(mistake)?) {
+                Some(listen) => listen,
+                None => address_beside(directory).map_err(|cause| {
+                    Usage(format!(
+                        "the replica in {} has no address: {cause:#}. Give --listen ADDRESS, \
+                         or set `listen` in its {FILE}",
+                        directory.display()
+                    ))
+                })?,
+            },
+        })
+    }
+}
+
+impl Typed {
+    /// The file is optional.
+    fn read(path: &Path) -> anyhow::Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let text = match File::open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            file => io::read_to_string(file?.take(MAX_FILE + 1))?,
+        };
+        ensure!(text.len() as u64 <= MAX_FILE, "it is over {MAX_FILE} bytes");
+        if text.is_empty() {
+            tracing::warn!("{} is empty, and is ignored", path.display());
+            return Ok(Self::default());
+        }
+        let Header { version } = toml::from_str(&text)?;
+        ensure!(
+            version == VERSION,
+            "it has version {version}, but this build reads version {VERSION}"
+        );
+        Ok(toml::from_str(&text)?)
+    }
+
+    fn listen(&self) -> anyhow::Result<Option<SocketAddr>> {
+        let parse = |text| address(text).map_err(|fix| anyhow!("listen = {text:?}: {fix}"));
+        self.listen.as_deref().map(parse).transpose()
+    }
+
+    fn cluster_id(&self) -> anyhow::Result<Option<Digest>> {
+        let parse = |text: &str| {
+            Digest::from_hex(text.trim())
+                .context("cluster_id must be the 64 hexadecimal digits that `status` shows")
+        };
+        self.cluster_id.as_deref().map(parse).transpose()
+    }
+}
+
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.trim().parse().map_err(|_| "give an IP address and a port, like 127.0.0.1:7400")
+}
+
+/// The first address that `host:port` stands for.
+pub fn resolve(address: &str) -> anyhow::Result<SocketAddr> {
+    let found = address.to_socket_addrs().ok().and_then(|mut found| found.next());
+    found.with_context(|| format!("{address} does not resolve"))
+}
+
+pub fn directory_name(id: u16) -> String {
+    format!("{DIRECTORY_PREFIX}{id}")
+}
+
+/// The address of replica I, for a directory named `replica-I`.
+fn address_beside(directory: &Path) -> anyhow::Result<SocketAddr> {
+    let mut directory = std::path::absolute(directory)?;
+    if directory.ends_with("..") {
+        directory = directory.canonicalize()?;
+    }
+    let name = directory.file_name().and_then(|name| name.to_str());
+    let id = name.and_then(|name| name.strip_prefix(DIRECTORY_PREFIX)?.parse::<u16>().ok());
+    let id = id.context("its directory is not named like D/replica-0")?;
+    let path = directory.with_file_name(ClusterFile::NAME);
+    let replicas = ClusterFile::read(&path)?.replicas;
+    let replica = replicas.iter().find(|replica| replica.id == id);
+    resolve(&replica.with_context(|| format!("{} has no replica {id}", path.display()))?.address)
 }

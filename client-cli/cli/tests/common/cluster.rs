@@ -48,6 +48,15 @@ impl Cluster {
         other
     }
 
+    /// Likewise, on a directory that `prepare` makes.
+    pub fn start_beside(&self, prepare: impl FnOnce(&Path)) -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        prepare(&directory_in(scratch.path()));
+        let mut other = Self { dev: spawn_dev(scratch.path(), &[]), scratch, _turn: None };
+        other.wait_until_ready();
+        other
+    }
+
     fn launch(arguments: &[&str], turn: Option<MutexGuard<'static, ()>>) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         Self { dev: spawn_dev(scratch.path(), arguments), scratch, _turn: turn }
@@ -135,6 +144,22 @@ impl Cluster {
 
     pub fn run(&self, arguments: &[&str]) -> Output {
         run(&mut self.command(arguments))
+    }
+
+    /// Runs `line`, split at spaces.
+    pub fn line(&self, line: &str) -> Output {
+        self.run(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    /// The stdout of a line that must succeed.
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> String {
+        self.line(line).exits(0).text()
+    }
+
+    #[track_caller]
+    pub fn ok_json(&self, line: &str) -> Value {
+        self.line(&format!("{line} --json")).exits(0).json()
     }
 
     pub fn run_with_input(&self, arguments: &[&str], input: &[u8]) -> Output {
