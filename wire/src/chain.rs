@@ -86,14 +86,20 @@ impl Chain {
     /// Takes `step` on trust: the caller knows its roster's hash, or verified it earlier.
     pub fn anchored(step: Arc<Step>) -> Result<Self, Broken> {
         let hash = step.decision.roster.hash();
-        if step.decision.is_whole() { Ok(Self(vec![Epoch { hash, step }])) } else { Err(Broken::Malformed) }
+        if step.decision.is_whole() {
+            Ok(Self(vec![Epoch { hash, step }]))
+        } else {
+            Err(Broken::Malformed)
+        }
     }
 
     /// Checks a line that begins at a genesis. Which cluster it is, is for the caller to judge.
     pub fn from_genesis(steps: impl IntoIterator<Item = Arc<Step>>) -> Result<Self, Broken> {
         let mut steps = steps.into_iter();
-        let is_genesis = |step: &Arc<Step>| step.decision.roster.is_genesis() && step.closing.is_none();
-        let mut chain = Self::anchored(steps.next().filter(is_genesis).ok_or(Broken::Unconnected)?)?;
+        let is_genesis =
+            |step: &Arc<Step>| step.decision.roster.is_genesis() && step.closing.is_none();
+        let mut chain =
+            Self::anchored(steps.next().filter(is_genesis).ok_or(Broken::Unconnected)?)?;
         steps.try_for_each(|step| chain.graft(step))?;
         Ok(chain)
     }

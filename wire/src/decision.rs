@@ -63,8 +63,9 @@ impl Decision {
 
     /// The decision in `request`, if that is a valid Replace of `current`.
     pub fn from_replace(request: &[u8], current: &Roster) -> Option<Self> {
-        decode::<Self>(request.strip_prefix(REPLACE)?)
-            .filter(|decision| decision.roster.kept.is_none() && decision.is_approved_after(current))
+        decode::<Self>(request.strip_prefix(REPLACE)?).filter(|decision| {
+            decision.roster.kept.is_none() && decision.is_approved_after(current)
+        })
     }
 
     /// The decision that ends the epoch of `current`, if `batch` holds one and nothing else.

@@ -34,11 +34,19 @@ impl History {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Fetch {
-    Batches { after: Height },
-    Records { after: Height, until: Height },
+    Batches {
+        after: Height,
+    },
+    Records {
+        after: Height,
+        until: Height,
+    },
     History,
     /// The ledger's leaves from index `from`, proved against its tree of `size` leaves.
-    Leaves { from: u64, size: u64 },
+    Leaves {
+        from: u64,
+        size: u64,
+    },
 }
 
 /// Each list is contiguous from where its fetch began, and may stop early or be empty.

@@ -60,9 +60,18 @@ pub struct HostStatus {
 pub enum LedgerQuery {
     /// The latest certified checkpoint.
     Head,
-    Leaves { from: u64, size: u64 },
-    Inclusion { index: u64, size: u64 },
-    Consistency { old: u64, size: u64 },
+    Leaves {
+        from: u64,
+        size: u64,
+    },
+    Inclusion {
+        index: u64,
+        size: u64,
+    },
+    Consistency {
+        old: u64,
+        size: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -72,7 +81,10 @@ pub enum LedgerAnswer {
     /// With the hash of the roster that signed it.
     Head(Digest, Box<StableCheckpoint>),
     Leaves(crate::history::Stretch),
-    Inclusion { leaf: Vec<u8>, path: Vec<Digest> },
+    Inclusion {
+        leaf: Vec<u8>,
+        path: Vec<Digest>,
+    },
     Consistency(Vec<Digest>),
 }
 

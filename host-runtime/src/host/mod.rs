@@ -158,7 +158,8 @@ impl Host {
         if self.latest.as_ref().is_none_or(|known| known.rank() < chain.rank()) {
             if !self.can_follow(&chain) {
                 // What it has logged so far stands, and nothing more may join it.
-                self.effects.extend(self.replica.take().into_iter().flat_map(|mut it| it.take_effects()));
+                self.effects
+                    .extend(self.replica.take().into_iter().flat_map(|mut it| it.take_effects()));
             }
             self.latest = Some(chain.clone());
             self.effects.push(Effect::Log(Command::Adopt(chain)));

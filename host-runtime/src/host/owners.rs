@@ -32,14 +32,22 @@ impl Host {
             ToNode::Fetch(_) => Err("only an owner may fetch, and must first show a pass".into()),
         };
         let answer = done.map_or_else(FromNode::Refused, |()| {
-            FromNode::Described(Description { roster: self.latest.as_ref().map(|chain| chain.last().hash), status: self.status() }.into())
+            FromNode::Described(
+                Description {
+                    roster: self.latest.as_ref().map(|chain| chain.last().hash),
+                    status: self.status(),
+                }
+                .into(),
+            )
         });
         self.effects.push(Effect::Owner(id, answer));
     }
 
     fn on_offer(&mut self, steps: Vec<Arc<Step>>) -> Result<(), String> {
         let offered = match self.latest.clone() {
-            Some(mut chain) => steps.into_iter().try_for_each(|step| chain.graft(step)).map(|()| chain),
+            Some(mut chain) => {
+                steps.into_iter().try_for_each(|step| chain.graft(step)).map(|()| chain)
+            }
             None => Chain::from_genesis(steps),
         };
         Ok(self.consider(offered.map_err(|broken| broken.to_string())?)?)
@@ -59,7 +67,8 @@ impl Host {
             return Err("an approval is not signed by a current owner".into());
         }
         let approvals = &mut self.owners.approvals;
-        approvals.extend(decision.approvals.iter().map(|approval| (approval.owner, (hash, *approval))));
+        approvals
+            .extend(decision.approvals.iter().map(|approval| (approval.owner, (hash, *approval))));
         let agreeing = approvals.values().filter(|(approved, _)| *approved == hash);
         let threshold = usize::from(current.owner_threshold);
         decision.approvals = agreeing.map(|(_, approval)| *approval).take(threshold).collect();
@@ -71,7 +80,8 @@ impl Host {
 
     fn on_pass(&mut self, id: ClientId, pass: &Approval) -> Result<(), String> {
         let statement = pass_statement(&self.setup.keeps[2].key);
-        if !self.latest.as_ref().is_some_and(|chain| pass.signs(&statement, chain.last().roster())) {
+        if !self.latest.as_ref().is_some_and(|chain| pass.signs(&statement, chain.last().roster()))
+        {
             return Err("the pass is not signed by an owner in this node's last roster".into());
         }
         self.owners.passed.insert(id);

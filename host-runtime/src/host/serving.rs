@@ -67,7 +67,8 @@ impl Host {
             self.serving.queries += 1;
             self.effects.push(Effect::Log(Command::Query(client, query)));
         } else {
-            self.effects.push(Effect::Client(client, ToClient::Ledger(LedgerAnswer::Unavailable.into())));
+            self.effects
+                .push(Effect::Client(client, ToClient::Ledger(LedgerAnswer::Unavailable.into())));
         }
     }
 

@@ -76,7 +76,9 @@ pub fn scan<T: BorshDeserialize>(
     match take::<([u8; 12], u16)>(bytes) {
         Some(((MAGIC, VERSION), _)) => {}
         Some(((MAGIC, other), _)) => {
-            let cause = format!("{name} has format version {other}, but this build reads version {VERSION}");
+            let cause = format!(
+                "{name} has format version {other}, but this build reads version {VERSION}"
+            );
             return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
         }
         _ if bytes.is_empty() => tracing::warn!("log file {name} is empty"),

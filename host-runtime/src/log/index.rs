@@ -69,9 +69,10 @@ impl Index {
     /// Finds the snapshot anew, after entries or rosters have come or gone. A closing checkpoint
     /// counts even if its certificate reached this disk only in the chain (R20).
     pub fn review(&mut self, chain: &Chain) {
-        let closings = chain.epochs().iter().filter_map(|epoch| {
-            Some((epoch.roster().predecessor, epoch.step.closing.as_ref()?))
-        });
+        let closings = chain
+            .epochs()
+            .iter()
+            .filter_map(|epoch| Some((epoch.roster().predecessor, epoch.step.closing.as_ref()?)));
         let logged = self.checkpoints.values().map(|(roster, stable)| (*roster, &**stable));
         let mut candidates: Vec<_> = closings.chain(logged).collect();
         candidates.sort_by_key(|(_, stable)| stable.checkpoint.head.height);

@@ -44,7 +44,10 @@ pub enum Command {
     /// Stores a line of rosters, and voids what it does not hold.
     Adopt(Chain),
     /// Leaves that this replica's Execution made.
-    Leaves { from: u64, leaves: Vec<Vec<u8>> },
+    Leaves {
+        from: u64,
+        leaves: Vec<Vec<u8>>,
+    },
     /// Syncs the leaves so far, and checks them against this head.
     Certify(TreeHead),
     /// Leaves from a peer, to be checked against a certified head.
@@ -137,7 +140,19 @@ impl<F: Files> Log<F> {
         }
         let (queue, after_sync) = Default::default();
         let (appended, reported) = (0, 0);
-        Ok(Self { files, segment_bytes, rosters, segments, index, ledger, unknown, queue, after_sync, appended, reported })
+        Ok(Self {
+            files,
+            segment_bytes,
+            rosters,
+            segments,
+            index,
+            ledger,
+            unknown,
+            queue,
+            after_sync,
+            appended,
+            reported,
+        })
     }
 
     pub fn chain(&self) -> Option<&Chain> {
@@ -181,16 +196,22 @@ impl<F: Files> Log<F> {
                 self.adopt(chain)?;
                 report(Report::Adopted(chain.clone(), self.holdings()));
             }
-            Command::Leaves { from, leaves } => self.ledger.append(&mut self.files, *from, leaves)?,
+            Command::Leaves { from, leaves } => {
+                self.ledger.append(&mut self.files, *from, leaves)?
+            }
             Command::Certify(head) => self.ledger.certify(&mut self.files, head)?,
             Command::Fill(stretch, head) => {
                 let good = self.ledger.fill(&mut self.files, stretch, head)?;
                 report(Report::Filled(good, self.holdings()));
             }
-            Command::Serve(asker, fetch) => report(Report::Served(*asker, *fetch, self.serve(*fetch))),
+            Command::Serve(asker, fetch) => {
+                report(Report::Served(*asker, *fetch, self.serve(*fetch)))
+            }
             Command::Query(client, query) => report(Report::Answered(*client, self.answer(*query))),
             Command::Trim(floor) => {
-                while let Some((segment, top)) = self.segments.remove_oldest(&mut self.files, *floor)? {
+                while let Some((segment, top)) =
+                    self.segments.remove_oldest(&mut self.files, *floor)?
+                {
                     self.index.forget_segment(segment, top);
                 }
             }

@@ -86,7 +86,9 @@ impl Segments {
         match files.read(&name, offset, length).map(|bytes| Some(format::take(&bytes)?.0)) {
             Ok(Some(entry)) => return Some(entry),
             Ok(None) => tracing::warn!("log file {name} is damaged at byte {offset}"),
-            Err(error) => tracing::warn!("log file {name} cannot be read at byte {offset}: {error}"),
+            Err(error) => {
+                tracing::warn!("log file {name} cannot be read at byte {offset}: {error}")
+            }
         }
         None
     }

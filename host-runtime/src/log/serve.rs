@@ -24,7 +24,8 @@ fn stretch(index: &BTreeMap<Height, Location>, after: Height, until: Height) -> 
 
 /// A fault in reading costs the asker this source, and nothing more.
 fn or_nothing<T: Default>(read: io::Result<T>) -> T {
-    read.inspect_err(|error| tracing::warn!("the ledger cannot be read: {error}")).unwrap_or_default()
+    read.inspect_err(|error| tracing::warn!("the ledger cannot be read: {error}"))
+        .unwrap_or_default()
 }
 
 impl<F: Files> Log<F> {
@@ -35,7 +36,8 @@ impl<F: Files> Log<F> {
             Fetch::Batches { after } => (stretch(&index.batches, after, Height::MAX), after),
             Fetch::Records { after, until } => (stretch(&index.records, after, until), after),
             Fetch::History => {
-                return history().map_or(Served::Batches(Vec::new()), |it| Served::History(it.into()));
+                return history()
+                    .map_or(Served::Batches(Vec::new()), |it| Served::History(it.into()));
             }
             Fetch::Leaves { from, size } => {
                 return Served::Leaves(or_nothing(ledger.stretch(files, from, size)));
@@ -66,11 +68,15 @@ impl<F: Files> Log<F> {
             LedgerQuery::Head => {
                 index.snapshot.clone().map(|(roster, stable)| LedgerAnswer::Head(roster, stable))
             }
-            LedgerQuery::Leaves { from, size } => Some(or_nothing(ledger.stretch(files, from, size)))
-                .filter(|stretch| !stretch.leaves.is_empty())
-                .map(LedgerAnswer::Leaves),
-            LedgerQuery::Inclusion { index, size } => or_nothing(ledger.inclusion(files, index, size))
-                .map(|(leaf, path)| LedgerAnswer::Inclusion { leaf, path }),
+            LedgerQuery::Leaves { from, size } => {
+                Some(or_nothing(ledger.stretch(files, from, size)))
+                    .filter(|stretch| !stretch.leaves.is_empty())
+                    .map(LedgerAnswer::Leaves)
+            }
+            LedgerQuery::Inclusion { index, size } => {
+                or_nothing(ledger.inclusion(files, index, size))
+                    .map(|(leaf, path)| LedgerAnswer::Inclusion { leaf, path })
+            }
             LedgerQuery::Consistency { old, size } => {
                 or_nothing(ledger.consistency(files, old, size)).map(LedgerAnswer::Consistency)
             }

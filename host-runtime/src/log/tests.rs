@@ -20,18 +20,25 @@ impl Disk {
     /// Heights 1 to 10, with a checkpoint of the run from 3 to 8.
     fn filled() -> Self {
         let directory = tempfile::tempdir().unwrap();
-        let mut disk = Self { log: Self::open(&directory).unwrap(), directory, cluster: Cluster::new(4) };
+        let mut disk =
+            Self { log: Self::open(&directory).unwrap(), directory, cluster: Cluster::new(4) };
         disk.apply([Command::Adopt(disk.cluster.chain.clone())]);
         (1..=8).for_each(|height| disk.execute(height));
         let stable = disk.cluster.checkpoint(2, 8, None);
-        disk.apply([Command::Append(Entry::Checkpoint(disk.cluster.chain.last().hash, stable.into()))]);
+        disk.apply([Command::Append(Entry::Checkpoint(
+            disk.cluster.chain.last().hash,
+            stable.into(),
+        ))]);
         (9..=10).for_each(|height| disk.execute(height));
         disk
     }
 
     fn execute(&mut self, height: Height) {
         let point = self.cluster.chain.last().point(height);
-        let entries = [Entry::Batch(point, self.cluster.batch(height)), Entry::Record(point.roster, record(height))];
+        let entries = [
+            Entry::Batch(point, self.cluster.batch(height)),
+            Entry::Record(point.roster, record(height)),
+        ];
         self.apply(entries.map(Command::Append));
     }
 
@@ -66,7 +73,8 @@ impl Disk {
 
     fn segments(&self) -> Vec<PathBuf> {
         let paths = fs::read_dir(&self.directory).unwrap().map(|entry| entry.unwrap().path());
-        let segments: BTreeSet<_> = paths.filter(|path| path.extension().is_some_and(|it| it == "log")).collect();
+        let segments: BTreeSet<_> =
+            paths.filter(|path| path.extension().is_some_and(|it| it == "log")).collect();
         segments.into_iter().collect()
     }
 }
@@ -87,7 +95,10 @@ fn a_fetch_is_served_across_segments_and_restarts_and_stops_where_asked() {
     for _ in 0..2 {
         assert_eq!(disk.fetch(Fetch::Records { after: 2, until: 7 }), records(3..=7));
         assert_eq!(disk.fetch(Fetch::Records { after: 9, until: Height::MAX }), records(10..=10));
-        assert_eq!(disk.fetch(Fetch::Records { after: Height::MAX, until: 0 }), Served::Records(vec![]));
+        assert_eq!(
+            disk.fetch(Fetch::Records { after: Height::MAX, until: 0 }),
+            Served::Records(vec![])
+        );
         assert_eq!(disk.reach(), (8, 10));
         disk.restart();
     }
@@ -120,13 +131,13 @@ fn damage_costs_only_the_entry_that_it_hits() {
 #[test]
 fn a_torn_tail_and_an_empty_file_leave_the_rest_to_go_on_from() {
     let mut disk = Disk::filled();
-    edit(disk.segments().pop().unwrap(), |bytes| bytes.truncate(bytes.len() - 500));
+    edit(disk.segments().pop().unwrap(), |bytes| bytes.truncate(bytes.len() - 5));
     fs::write(disk.directory.path().join("000000000099.log"), "").unwrap();
     disk.restart();
-    assert_eq!(disk.reach(), (8, 9));
+    assert_eq!(disk.fetch(Fetch::Records { after: 2, until: 10 }), records(3..=9));
     disk.execute(10);
     disk.restart();
-    assert_eq!(disk.reach(), (8, 10));
+    assert_eq!(disk.fetch(Fetch::Records { after: 2, until: 10 }), records(3..=10));
 }
 
 #[test]

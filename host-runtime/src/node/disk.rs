@@ -20,7 +20,11 @@ pub fn is_full(error: &io::Error) -> bool {
 }
 
 /// The thread ends once the sender or the inbox is dropped.
-pub fn spawn(mut log: Log<Directory>, directory: PathBuf, inbox: Inbox) -> (LogSender, JoinHandle<()>) {
+pub fn spawn(
+    mut log: Log<Directory>,
+    directory: PathBuf,
+    inbox: Inbox,
+) -> (LogSender, JoinHandle<()>) {
     let (sender, queue) = mpsc::channel::<Vec<Command>>();
     let thread = tokio::task::spawn_blocking(move || {
         let tell = |inbound| drop(inbox.blocking_send(inbound));
@@ -33,7 +37,9 @@ pub fn spawn(mut log: Log<Directory>, directory: PathBuf, inbox: Inbox) -> (LogS
                     return tell(Inbound::Failed(Error::Log { directory, cause }));
                 }
                 if !std::mem::replace(&mut waited, true) {
-                    tracing::error!("the disk is full, so this replica waits for room in {name}: {cause}");
+                    tracing::error!(
+                        "the disk is full, so this replica waits for room in {name}: {cause}"
+                    );
                 }
                 std::thread::sleep(RETRY);
             }

@@ -71,10 +71,14 @@ impl Driver {
             }
             let instant = Instant::now();
             let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-            let now = Now { steady: (instant - started).as_millis() as u64, wall: wall.as_millis() as u64 };
+            let now = Now {
+                steady: (instant - started).as_millis() as u64,
+                wall: wall.as_millis() as u64,
+            };
             for inbound in burst.drain(..) {
                 // The channels change with the roster, before any more is read from them.
-                let entering = matches!(inbound, Inbound::Event(Event::Log(crate::log::Report::Adopted(..))));
+                let entering =
+                    matches!(inbound, Inbound::Event(Event::Log(crate::log::Report::Adopted(..))));
                 match self.admit(inbound, instant) {
                     Ok(Some(event)) => self.host.handle(now, event),
                     Ok(None) => {}
@@ -119,11 +123,15 @@ impl Driver {
         let mut commands = Vec::new();
         for effect in self.host.take_effects() {
             match effect {
-                Effect::Keep(compartment, input) => frame::put(&mut frames[compartment as usize], &input),
+                Effect::Keep(compartment, input) => {
+                    frame::put(&mut frames[compartment as usize], &input)
+                }
                 Effect::Log(command) => commands.push(command),
                 Effect::Client(id, message) => send(self.clients.get(&id), &message),
                 Effect::Owner(id, message) => send(self.owners.get(&id), &message),
-                Effect::Send(seat, message) => send(self.peers.get(&seat).map(|(outbox, _)| outbox), &message),
+                Effect::Send(seat, message) => {
+                    send(self.peers.get(&seat).map(|(outbox, _)| outbox), &message)
+                }
                 Effect::Broadcast(message) => {
                     let bytes = Bytes::from(encode(&message));
                     self.peers.values().for_each(|(outbox, _)| outbox.send(bytes.clone()));
@@ -133,7 +141,9 @@ impl Driver {
                     self.roster = seat.map(|_| roster);
                     self.peers.clear();
                     self.network.enter(chain, seat)?;
-                    self.clients.values().for_each(|client| send(Some(client), &ToClient::Roster(roster)));
+                    self.clients
+                        .values()
+                        .for_each(|client| send(Some(client), &ToClient::Roster(roster)));
                 }
                 Effect::Retire => return Err(Error::Unseated),
             }

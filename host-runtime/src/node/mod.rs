@@ -61,7 +61,11 @@ pub struct Node {
 
 impl Node {
     /// With `cluster_id`, the node joins no other cluster.
-    pub async fn bind(directory: &Path, listen: SocketAddr, cluster_id: Option<Digest>) -> Result<Self, Error> {
+    pub async fn bind(
+        directory: &Path,
+        listen: SocketAddr,
+        cluster_id: Option<Digest>,
+    ) -> Result<Self, Error> {
         let failed = |cause| Error::Log { directory: directory.to_owned(), cause };
         let lock = File::open(directory).map_err(failed)?;
         lock.try_lock().map_err(|error| match error {
@@ -83,13 +87,18 @@ impl Node {
     /// or they lose their seats, it starts three fresh ones, which wait for the owners (R16).
     ///
     /// It fails only if the first start does, for a cause that waiting would not mend.
-    pub async fn serve(self, commands: impl Fn() -> io::Result<[Command; 3]>) -> Result<Infallible, Error> {
+    pub async fn serve(
+        self,
+        commands: impl Fn() -> io::Result<[Command; 3]>,
+    ) -> Result<Infallible, Error> {
         let mut first = true;
         loop {
             let started = Instant::now();
             let ended = match tokio::try_join!(start_keeps(&commands), self.open_log()) {
                 Ok(((keeps, identity), log)) => self.run(keeps, identity, log).await,
-                Err(Error::Log { cause, directory }) if disk::is_full(&cause) => Error::Log { cause, directory },
+                Err(Error::Log { cause, directory }) if disk::is_full(&cause) => {
+                    Error::Log { cause, directory }
+                }
                 Err(error) if first => return Err(error),
                 Err(error) => error,
             };
@@ -102,7 +111,10 @@ impl Node {
     async fn open_log(&self) -> Result<Log<Directory>, Error> {
         let path = self.log_path.clone();
         if !path.exists() {
-            tracing::warn!("the log directory {} is missing, so this replica starts blank", path.display());
+            tracing::warn!(
+                "the log directory {} is missing, so this replica starts blank",
+                path.display()
+            );
         }
         // On this thread, so that no open of a failed start is still at work in the next.
         Directory::open(path.clone())
@@ -135,7 +147,9 @@ impl Node {
     }
 }
 
-async fn start_keeps(commands: &impl Fn() -> io::Result<[Command; 3]>) -> Result<([Keep; 3], Identity), Error> {
+async fn start_keeps(
+    commands: &impl Fn() -> io::Result<[Command; 3]>,
+) -> Result<([Keep; 3], Identity), Error> {
     let key = TlsKey::generate();
     let [preparation, confirmation, execution] = commands().map_err(Error::Launch)?;
     let keeps: [Keep; 3] = tokio::try_join!(

@@ -2,7 +2,9 @@
 
 use super::driver::{Inbound, Inbox};
 use crate::event::{ClientId, Event};
-use splitbft_channels::{Accepted, Acceptor, Channel, Error, Identity, Outbox, Pump, Trust, connect_peer, fetch_chain};
+use splitbft_channels::{
+    Accepted, Acceptor, Channel, Error, Identity, Outbox, Pump, Trust, connect_peer, fetch_chain,
+};
 use splitbft_wire::chain::Chain;
 use splitbft_wire::{Digest, Seat, decode};
 use std::sync::Arc;
@@ -35,7 +37,11 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(listener: Arc<TcpListener>, identity: Identity, inbox: Inbox) -> Result<Self, Error> {
+    pub fn new(
+        listener: Arc<TcpListener>,
+        identity: Identity,
+        inbox: Inbox,
+    ) -> Result<Self, Error> {
         let door = watch::Sender::new((Acceptor::new(&identity, None)?, Digest::default()));
         let mut listening = JoinSet::new();
         listening.spawn(listen(listener, door.subscribe(), inbox.clone()));
@@ -50,7 +56,12 @@ impl Network {
         let others = (0..).zip(&trust.policy().replicas).filter(|(other, _)| Some(*other) != seat);
         for (other, replica) in others {
             let (address, inbox) = (replica.address.clone(), self.inbox.clone());
-            self.epoch.spawn(poll(address.clone(), chain.clone(), self.polling.subscribe(), inbox.clone()));
+            self.epoch.spawn(poll(
+                address.clone(),
+                chain.clone(),
+                self.polling.subscribe(),
+                inbox.clone(),
+            ));
             // One channel for each pair: the lower seat dials.
             if seat.is_some_and(|seat| seat < other) {
                 self.epoch.spawn(dial(address, self.identity.clone(), trust.clone(), inbox));
@@ -88,8 +99,12 @@ async fn accept(socket: TcpStream, id: ClientId, (acceptor, roster): Door, inbox
     let from = socket.peer_addr().map_or("a caller".into(), |address| address.to_string());
     match acceptor.accept(socket).await {
         Ok(Accepted::Peer(node, channel)) => run_peer(roster, node.seat, channel, &inbox).await,
-        Ok(Accepted::Client(channel)) => run_caller(id, channel, &inbox, Inbound::Client, Event::Client).await,
-        Ok(Accepted::Owner(channel)) => run_caller(id, channel, &inbox, Inbound::Owner, Event::Owner).await,
+        Ok(Accepted::Client(channel)) => {
+            run_caller(id, channel, &inbox, Inbound::Client, Event::Client).await
+        }
+        Ok(Accepted::Owner(channel)) => {
+            run_caller(id, channel, &inbox, Inbound::Owner, Event::Owner).await
+        }
         Ok(Accepted::RosterServed) => {}
         Err(error) => note_failure(&from, &error),
     }

@@ -132,14 +132,17 @@ impl Replica {
             }
             (Standing::Blank, None) => return Some((Fetch::History, last.start().max(1))),
             (Standing::Closed(_), _) => return None,
-            (Standing::Replaying, _) if self.execution.submitted >= self.execution.epoch.start() => {
+            (Standing::Replaying, _)
+                if self.execution.submitted >= self.execution.epoch.start() =>
+            {
                 return None;
             }
             (Standing::Replaying | Standing::Running, _) => {}
         }
         let after = self.execution.submitted;
         self.catch_up.batches.retain(|(height, _)| *height > after);
-        let stalled = self.catch_up.streaming || self.elapsed(self.execution.last_submission) >= GRACE;
+        let stalled =
+            self.catch_up.streaming || self.elapsed(self.execution.last_submission) >= GRACE;
         // A refusal can move `after` back below what was fetched, which leaves a gap.
         let fetched = self.catch_up.batches.front().map(|(height, _)| *height);
         let missing = fetched != Some(after + 1) && self.committed_at(after + 1).is_none();

@@ -131,14 +131,20 @@ impl Replica {
 
     /// Takes as the snapshot a checkpoint that `signer` certified and that Execution has reached.
     pub(super) fn keep_snapshot(&mut self, signer: Digest, stable: StableCheckpoint) {
-        if self.checkpoints.snapshot.as_ref().is_none_or(|own| own.checkpoint != stable.checkpoint) {
+        if self.checkpoints.snapshot.as_ref().is_none_or(|own| own.checkpoint != stable.checkpoint)
+        {
             self.append(Entry::Checkpoint(signer, stable.clone().into()));
             self.checkpoints.snapshot = Some(stable);
         }
     }
 
     /// `vote` is Execution's, under `roster`.
-    pub(super) fn adopt_imported(&mut self, roster: Digest, stable: &StableCheckpoint, vote: Option<Vote>) {
+    pub(super) fn adopt_imported(
+        &mut self,
+        roster: Digest,
+        stable: &StableCheckpoint,
+        vote: Option<Vote>,
+    ) {
         if roster == self.rules.roster {
             self.checkpoints.signed = vote;
             self.checkpoints.own.retain(|slot, _| Some(*slot) > vote.map(|vote| vote.claim.slot));

@@ -80,8 +80,10 @@ impl Replica {
             ready: self.is_ready() && self.missing_leaves().is_none(),
             executed: self.execution.durable,
             checkpoint: snapshot.map_or(0, |checkpoint| checkpoint.head.height),
-            state_digest: snapshot.map_or(self.chain.first().hash, |checkpoint| checkpoint.head.digest),
-            ledger: snapshot.map_or_else(|| Frontier::default().head(), |checkpoint| checkpoint.ledger),
+            state_digest: snapshot
+                .map_or(self.chain.first().hash, |checkpoint| checkpoint.head.digest),
+            ledger: snapshot
+                .map_or_else(|| Frontier::default().head(), |checkpoint| checkpoint.ledger),
             signed: self.checkpoints.signed,
             importing: self.import_progress(),
             hears: self.hears().collect(),

@@ -80,7 +80,13 @@ impl Replica {
             && self.executed_slot() + self.rules.window() / 2 >= self.checkpoints.stable()
     }
 
-    pub(super) fn close(&mut self, point: Point, batch: &Batch, closing: Checkpoint, wraps: Vec<Wrap>) {
+    pub(super) fn close(
+        &mut self,
+        point: Point,
+        batch: &Batch,
+        closing: Checkpoint,
+        wraps: Vec<Wrap>,
+    ) {
         // An import that is queued behind this batch may have taken Execution further already.
         let epoch = &self.execution.epoch;
         if epoch.hash == point.roster
@@ -88,7 +94,8 @@ impl Replica {
         {
             let height = closing.head.height;
             tracing::info!("epoch {} ends at height {height}", epoch.roster().epoch);
-            self.execution.standing = Standing::Closed(Step { decision, closing: None, wraps }.into());
+            self.execution.standing =
+                Standing::Closed(Step { decision, closing: None, wraps }.into());
         }
     }
 
@@ -127,7 +134,8 @@ impl Replica {
                 if executed == kept {
                     let point = self.execution.epoch.point(kept + 1);
                     self.ask(Compartment::Execution, Input::Reopen, Asked::Reopen(point));
-                    (self.execution.standing, self.execution.submitted) = (Standing::Running, kept + 1);
+                    (self.execution.standing, self.execution.submitted) =
+                        (Standing::Running, kept + 1);
                 }
                 submitted < kept
             }
@@ -149,7 +157,10 @@ impl Replica {
     pub(super) fn on_reopen_output(&mut self, point: Point, output: Output) {
         match output {
             Output::Executed(executed) => {
-                tracing::info!("replayed the history that was kept, up to height {}", point.height - 1);
+                tracing::info!(
+                    "replayed the history that was kept, up to height {}",
+                    point.height - 1
+                );
                 self.take_executed(point, [].into(), *executed);
             }
             _ => tracing::error!("Execution refused to end the recovery: {output:?}"),

@@ -79,7 +79,9 @@ impl Execution {
 
 impl Replica {
     pub(super) fn execute_ready(&mut self) {
-        while self.cross_boundary() && self.execution.submitted < self.execution.durable + MAX_UNSYNCED {
+        while self.cross_boundary()
+            && self.execution.submitted < self.execution.durable + MAX_UNSYNCED
+        {
             let height = self.execution.submitted + 1;
             let (certified, requests, fetched) =
                 if let Some((certified, requests)) = self.committed_at(height) {
@@ -126,7 +128,10 @@ impl Replica {
                     _ if !current => {}
                     Output::Refused(Refusal::BadSigner(seat)) => self.ban_commit(claim.slot, seat),
                     _ => {
-                        tracing::warn!("Execution refused committed slot {}: {output:?}", claim.slot);
+                        tracing::warn!(
+                            "Execution refused committed slot {}: {output:?}",
+                            claim.slot
+                        );
                         self.slots.remove(&claim.slot);
                     }
                 }
@@ -137,7 +142,8 @@ impl Replica {
             self.views.note_commit(claim.view);
         }
         let wraps = std::mem::take(&mut executed.wraps);
-        let closing = executed.checkpoint.map(|(checkpoint, _)| checkpoint).filter(|it| it.next.is_some());
+        let closing =
+            executed.checkpoint.map(|(checkpoint, _)| checkpoint).filter(|it| it.next.is_some());
         self.append(Entry::Batch(point, certified.clone()));
         self.take_executed(point, requests, *executed);
         if let Some(closing) = closing {
@@ -148,9 +154,15 @@ impl Replica {
         }
     }
 
-    pub(super) fn take_executed(&mut self, point: Point, requests: Arc<[Digest]>, executed: Executed) {
-        let Executed { changed, deadline, checkpoint, answers, ledger_size, leaves, record, .. } =
-            executed;
+    pub(super) fn take_executed(
+        &mut self,
+        point: Point,
+        requests: Arc<[Digest]>,
+        executed: Executed,
+    ) {
+        let Executed {
+            changed, deadline, checkpoint, answers, ledger_size, leaves, record, ..
+        } = executed;
         self.execution.executed = point.height;
         self.execution.last_execution = self.now.steady;
         self.set_deadline(deadline);

@@ -4,12 +4,12 @@ use super::epochs::Standing;
 use super::execution::Release;
 use super::{Asked, Millis, Replica};
 use crate::log::Entry;
+use splitbft_wire::Height;
 use splitbft_wire::frame::{self, Input, Output};
 use splitbft_wire::history::{Fetch, History};
 use splitbft_wire::record::Record;
 use splitbft_wire::roster::Compartment;
 use splitbft_wire::vote::{StableCheckpoint, Vote};
-use splitbft_wire::Height;
 use std::sync::Arc;
 
 /// More records are fetched while fewer bytes of them wait for Execution.
@@ -61,10 +61,16 @@ impl Replica {
             self.advance(next, Standing::Blank);
         }
         let closing = history.snapshot.as_ref().is_some_and(|it| it.checkpoint.next.is_some());
-        let earlier = self.chain.epochs().iter().rev().skip(self.chain.since(&self.execution.epoch.hash).len());
+        let earlier = self
+            .chain
+            .epochs()
+            .iter()
+            .rev()
+            .skip(self.chain.since(&self.execution.epoch.hash).len());
         let past = earlier.take(usize::from(replay) + usize::from(closing));
         let past = past.map(|epoch| epoch.roster().clone()).collect();
-        let input = Input::ImportBegin(frame::Import { past, snapshot: history.snapshot.clone() }.into());
+        let input =
+            Input::ImportBegin(frame::Import { past, snapshot: history.snapshot.clone() }.into());
         self.ask(Compartment::Execution, input, Asked::ImportBegin(history.into()));
     }
 
@@ -76,7 +82,13 @@ impl Replica {
                 self.append(Entry::ImportBegin);
                 self.execution.standing = Standing::Blank;
                 let reported = self.now.steady;
-                self.catch_up.restart(Some(Import { history, target, submitted: base, spoilt: false, reported }));
+                self.catch_up.restart(Some(Import {
+                    history,
+                    target,
+                    submitted: base,
+                    spoilt: false,
+                    reported,
+                }));
             }
             (Output::Imported { deadline, .. }, None) => self.resume(&history, deadline),
             (output, _) => {
@@ -118,7 +130,8 @@ impl Replica {
         import.submitted += records.len() as u64;
         if self.now.steady >= import.reported + REPORT_EVERY {
             import.reported = self.now.steady;
-            self.import_progress().inspect(|(done, total)| tracing::info!("imported {done} of {total} records"));
+            self.import_progress()
+                .inspect(|(done, total)| tracing::info!("imported {done} of {total} records"));
         }
         for record in records {
             let input = Input::ImportRecord(record.clone());
@@ -127,7 +140,12 @@ impl Replica {
         true
     }
 
-    pub(super) fn on_import_record_output(&mut self, record: Arc<Record>, own: bool, output: Output) {
+    pub(super) fn on_import_record_output(
+        &mut self,
+        record: Arc<Record>,
+        own: bool,
+        output: Output,
+    ) {
         if !own && !matches!(output, Output::Refused(_)) {
             let (bytes, height) = (record.ciphertext.len(), record.header.previous.height + 1);
             self.catch_up.unsynced += bytes;

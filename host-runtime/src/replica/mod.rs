@@ -202,7 +202,9 @@ impl Replica {
             }
             Asked::Read { client, request } => self.on_read_output(client, request, output),
             Asked::ImportBegin(history) => self.on_import_begin_output(*history, output),
-            Asked::ImportRecord { record, own } => self.on_import_record_output(record, own, output),
+            Asked::ImportRecord { record, own } => {
+                self.on_import_record_output(record, own, output)
+            }
             Asked::Reopen(point) => self.on_reopen_output(point, output),
             Asked::Nothing => {}
         }

@@ -18,7 +18,8 @@ const MAX_BYTES_IN_FLIGHT: usize = 8 << 20;
 
 impl Replica {
     pub(super) fn propose(&mut self) {
-        while self.is_primary() && self.is_ready() && !self.is_closed() && self.is_time_to_propose() {
+        while self.is_primary() && self.is_ready() && !self.is_closed() && self.is_time_to_propose()
+        {
             let (digests, requests): (Vec<_>, _) = self
                 .pool
                 .next_batch()

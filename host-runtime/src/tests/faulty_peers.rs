@@ -3,7 +3,6 @@
 use super::fixture::Cluster;
 use super::{Subject, asks};
 use crate::event::{Effect, Event};
-use crate::log::Report;
 use crate::message::{Message, Progress};
 use splitbft_wire::batch::Batch;
 use splitbft_wire::frame::{Input, Output, Refusal};
@@ -22,15 +21,6 @@ impl Subject {
         }
         assert_eq!(fetch(host.wait(200)), Some((0, Fetch::Batches { after: 0 })));
         host
-    }
-
-    /// Execution takes an ImportBegin, and the disk has none of its records.
-    fn begin_import(&mut self) -> Vec<Effect> {
-        let mut effects = self.handle(Event::Keep(Compartment::Execution, Output::Accepted));
-        if let Some(&Effect::Log(crate::log::Command::Serve(asker, fetch))) = effects.last() {
-            effects = self.handle(Event::Log(Report::Served(asker, fetch, Served::Records(vec![]))));
-        }
-        effects
     }
 }
 
@@ -147,11 +137,12 @@ fn silent_sources_are_given_longer_each_time() {
 #[test]
 fn a_source_cannot_keep_restarting_an_import() {
     let begins = |input: &Input| matches!(input, Input::ImportBegin(_));
+    let accepted = || Event::Keep(Compartment::Execution, Output::Accepted);
     let mut host = Subject::lagging();
     assert!(asks(host.hear(0, snapshot(100)), begins));
-    assert_eq!(fetch(host.begin_import()), Some((0, Fetch::Records { after: 0, until: 100 })));
+    assert_eq!(fetch(host.handle(accepted())), Some((0, Fetch::Records { after: 0, until: 100 })));
     assert!(asks(host.hear(0, snapshot(104)), begins));
-    assert_eq!(fetch(host.begin_import()), Some((1, Fetch::Records { after: 0, until: 104 })));
+    assert_eq!(fetch(host.handle(accepted())), Some((1, Fetch::Records { after: 0, until: 104 })));
     assert!(!asks(host.hear(1, snapshot(100)), begins));
     assert_eq!(fetch(host.wait(50)), Some((3, Fetch::Records { after: 0, until: 104 })));
 }
@@ -160,7 +151,8 @@ fn a_source_cannot_keep_restarting_an_import() {
 fn a_short_gap_is_imported_once_no_peer_has_its_batches() {
     let mut host = Subject::lagging();
     let begun = [0, 1, 3, 0, 1].map(|peer| {
-        let begun = asks(host.hear(peer, snapshot(2)), |input| matches!(input, Input::ImportBegin(_)));
+        let begun =
+            asks(host.hear(peer, snapshot(2)), |input| matches!(input, Input::ImportBegin(_)));
         host.wait(200);
         begun
     });

@@ -39,7 +39,8 @@ pub fn record(height: Height) -> Arc<Record> {
 }
 
 pub fn step(decision: Decision, closing: Option<StableCheckpoint>) -> Arc<Step> {
-    let wraps = vec![Wrap { encapsulated: [0; 32], ciphertext: [0; 48] }; decision.roster.members.len()];
+    let wraps =
+        vec![Wrap { encapsulated: [0; 32], ciphertext: [0; 48] }; decision.roster.members.len()];
     Step { decision, closing, wraps }.into()
 }
 
@@ -82,13 +83,15 @@ impl Cluster {
 
     pub fn batch(&self, height: Height) -> Certified {
         let batch = Arc::<splitbft_wire::batch::Batch>::default();
-        let claim = Claim { view: 0, slot: height - self.chain.last().start(), digest: batch.digest() };
+        let claim =
+            Claim { view: 0, slot: height - self.chain.last().start(), digest: batch.digest() };
         Certified { certificate: self.certify(Kind::Commit, claim), batch }
     }
 
     pub fn checkpoint(&self, base: Height, head: Height, next: Option<Digest>) -> StableCheckpoint {
         let [base, head] = [base, head].map(|height| Link { height, digest: [0; 32] });
-        let checkpoint = Checkpoint { version: Version, base, head, ledger: Frontier::default().head(), next };
+        let checkpoint =
+            Checkpoint { version: Version, base, head, ledger: Frontier::default().head(), next };
         let claim = checkpoint.claim(head.height - self.chain.last().start());
         StableCheckpoint { checkpoint, certificate: self.certify(Kind::Checkpoint, claim) }
     }
@@ -97,7 +100,8 @@ impl Cluster {
     pub fn decide(&self, change: impl FnOnce(&mut Roster)) -> Decision {
         let last = self.chain.last();
         let (cluster, epoch) = (Some(self.chain.cluster_id()), last.roster().epoch + 1);
-        let mut roster = Roster { cluster, predecessor: last.hash, epoch, kept: None, ..last.roster().clone() };
+        let mut roster =
+            Roster { cluster, predecessor: last.hash, epoch, kept: None, ..last.roster().clone() };
         change(&mut roster);
         let signature = owner().sign(&approval_statement(&roster.hash()));
         Decision { roster, policy: vec![], approvals: vec![Approval { owner: 0, signature }] }

@@ -21,9 +21,16 @@ pub enum Phase {
     /// It has a seat, but not the state.
     Blank,
     /// The map is unproven until it reaches `target`, so nothing is signed or answered (R15).
-    Importing { target: Checkpoint, slot: Slot, then: Option<Box<Past>> },
+    Importing {
+        target: Checkpoint,
+        slot: Slot,
+        then: Option<Box<Past>>,
+    },
     /// It runs what a recovery kept, and still signs and answers nothing (R20).
-    Replaying { slot: Slot, past: Box<Past> },
+    Replaying {
+        slot: Slot,
+        past: Box<Past>,
+    },
     Serving,
     /// It has run a Replace, and waits for the certificate (R17).
     Closed,
@@ -49,7 +56,13 @@ pub struct Epoch {
 
 fn place(roster: &Roster, seats: &Seats, slot: Slot, height: Height) -> Place {
     let hash = seats.rules.roster;
-    Place { cluster: roster.cluster.unwrap_or(hash), roster: hash, quota: roster.quota, slot, height }
+    Place {
+        cluster: roster.cluster.unwrap_or(hash),
+        roster: hash,
+        quota: roster.quota,
+        slot,
+        height,
+    }
 }
 
 /// Writes a roster into the state (R9).
@@ -148,7 +161,8 @@ impl Epoch {
     /// An Execution that did not itself reach the closing checkpoint must import.
     pub fn advance(&mut self, seated: Seated, next: Roster, closing: &Checkpoint) {
         let level = matches!(self.phase, Phase::Closed) && self.chain.head() == closing.head;
-        (self.phase, self.slot) = if level { (Phase::Serving, Some(0)) } else { (Phase::Blank, None) };
+        (self.phase, self.slot) =
+            if level { (Phase::Serving, Some(0)) } else { (Phase::Blank, None) };
         self.answers.seat(seated.rules.roster, seated.seat);
         (self.seated, self.roster) = (seated, next);
     }
@@ -187,7 +201,12 @@ impl Epoch {
         }
     }
 
-    fn sign_checkpoint(&self, key: &BootKey, slot: Slot, next: Option<Digest>) -> (Checkpoint, Vote) {
+    fn sign_checkpoint(
+        &self,
+        key: &BootKey,
+        slot: Slot,
+        next: Option<Digest>,
+    ) -> (Checkpoint, Vote) {
         let (base, head, ledger) = (self.chain.base(), self.chain.head(), ledger::head(&self.map));
         let checkpoint = Checkpoint { version: Version, base, head, ledger, next };
         (checkpoint, key.vote(&self.seated, Kind::Checkpoint, checkpoint.claim(slot)))
