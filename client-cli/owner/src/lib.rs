@@ -26,6 +26,9 @@ mod survey;
 mod waiting;
 mod watch;
 
+#[cfg(test)]
+mod tests;
+
 pub use admit::{Change, Seating};
 pub use audit::{Audit, Reach};
 pub use cluster_file::{ClusterFile, module, parse_quota};

@@ -140,7 +140,11 @@ impl Owner {
 }
 
 /// Whether the peers have stopped hearing `seat`. Liars can neither evict it nor protect it.
-fn is_gone<'a>(seat: Seat, peers: impl Iterator<Item = &'a HostStatus>, rules: Rules) -> bool {
+pub(crate) fn is_gone<'a>(
+    seat: Seat,
+    peers: impl Iterator<Item = &'a HostStatus>,
+    rules: Rules,
+) -> bool {
     let (hearing, deaf): (Vec<_>, Vec<_>) = peers.partition(|status| status.hears.contains(&seat));
     hearing.len() <= rules.faults && deaf.len() >= rules.quorum - rules.faults
 }

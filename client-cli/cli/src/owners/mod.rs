@@ -137,6 +137,6 @@ fn pair(text: &str) -> Result<(String, String), String> {
     Ok((name.trim().into(), value.into()))
 }
 
-fn hex_32(text: &str) -> Result<[u8; 32], String> {
+pub fn hex_32(text: &str) -> Result<[u8; 32], String> {
     hex::FromHex::from_hex(text.trim()).map_err(|_| "give 64 hexadecimal digits".into())
 }

@@ -1,0 +1,62 @@
+use super::fixture::{module, replica};
+use crate::key::PrivateKey;
+use crate::{ClusterFile, Error};
+use splitbft_wire::crypto::sha256;
+use splitbft_wire::roster::Compartment;
+use std::fs;
+
+const MODULE: &[u8] = b"\0asm\x01\0\0\0";
+
+fn sample() -> ClusterFile {
+    let key = PrivateKey::from_seed(&[1; 32]).public();
+    let modules = vec![module(Compartment::Execution, 0xab)];
+    ClusterFile { modules, ..ClusterFile::single(key, (0..4).map(replica).collect()) }
+}
+
+fn read_edited(edit: impl Fn(String) -> String) -> Result<ClusterFile, Error> {
+    let scratch = tempfile::tempdir().unwrap();
+    let path = scratch.path().join(ClusterFile::NAME);
+    fs::write(scratch.path().join("new.wasm"), MODULE).unwrap();
+    sample().write(&path).unwrap();
+    fs::write(&path, edit(fs::read_to_string(&path).unwrap())).unwrap();
+    ClusterFile::read(&path)
+}
+
+#[test]
+fn a_bom_crlf_upper_case_hex_units_and_default_ids_change_nothing() {
+    let retyped = |text: String| {
+        let text = text.replace("abab", "ABAB").replace("1073741824", "\"1 GiB\"");
+        format!("\u{feff}\n{}", text.replace("id = 2\n", "")).replace('\n', "\r\n")
+    };
+    assert_eq!(read_edited(retyped).unwrap(), sample());
+}
+
+#[test]
+fn a_module_file_is_found_beside_it() {
+    let file = read_edited(|text| text.replace(&"ab".repeat(32), "new.wasm")).unwrap();
+    assert_eq!(file.modules[0].measurement, sha256(&[MODULE]));
+}
+
+#[test]
+fn each_mistake_is_named_with_its_file() {
+    for (from, to, cause) in [
+        ("quota =", "quorum =", "line 4"),
+        ("id = 3", "seat = 3", "unknown field `seat`"),
+        ("version = 1", "version = 2\nnew = 1", "version 2"),
+        ("accept_unprotected = true", "", "put `accept_unprotected = true`"),
+        ("threshold = 1", "threshold = 2", "must be 1 to 1"),
+        ("1073741824", "\"3MiB\"", "from 4MiB"),
+        ("1073741824", "-1", "from 4MiB"),
+        ("interval = 32", "interval = 0", "1 to 128"),
+        ("owner1:", "owner1:00", "mistyped"),
+        ("id = 3", "id = 0", "the id 0"),
+        (":7403", ":7402", "the address"),
+        (":7403", "", "host:port"),
+        ("[[replica]]\nid = 3\naddress = \"127.0.0.1:7403\"", "", "4 to 16 replicas"),
+        ("\"execution\"", "\"executor\"", "is not preparation"),
+        (&"ab".repeat(32), ClusterFile::NAME, "not a wasm module"),
+    ] {
+        let error = read_edited(|text| text.replace(from, to)).unwrap_err().to_string();
+        assert!(error.contains(cause) && error.contains(ClusterFile::NAME), "{error}");
+    }
+}

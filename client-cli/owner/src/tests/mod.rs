@@ -1,0 +1,5 @@
+mod audit;
+mod cluster_file;
+mod decisions;
+mod fixture;
+mod secret;
