@@ -159,6 +159,23 @@ impl Chain {
         (self.last().roster().recoveries, self.last().roster().epoch)
     }
 
+    /// Whether to give this line up for `other`. Former owners can sign a recovery from their own
+    /// time, so a fork counts only if enough of today's owners are among those who approved it.
+    pub fn yields_to(&self, other: &Self) -> bool {
+        let current = self.last().roster();
+        let Some(fork) = other.0.iter().rposition(|epoch| self.position(&epoch.hash).is_some())
+        else {
+            return other.rank() > self.rank();
+        };
+        let then = other.0[fork].roster();
+        let approvals =
+            other.0[fork + 1..].iter().take(1).flat_map(|next| &next.step.decision.approvals);
+        let approvers =
+            approvals.filter_map(|approval| then.owners.get(usize::from(approval.owner)));
+        let still_owners = approvers.filter(|key| current.owners.contains(key)).count();
+        other.rank() > self.rank() && still_owners >= current.owner_threshold.into()
+    }
+
     fn position(&self, roster: &Digest) -> Option<usize> {
         self.0.iter().rposition(|epoch| epoch.hash == *roster)
     }

@@ -30,6 +30,11 @@ pub fn approval_statement(roster: &Digest) -> Vec<u8> {
     encode(&(b"splitbft approval", Version::<1>, roster))
 }
 
+/// Whether `request` claims to be a Replace, valid or not.
+pub fn looks_like_replace(request: &[u8]) -> bool {
+    request.starts_with(REPLACE)
+}
+
 impl Approval {
     /// Whether one of `roster`'s owners signed `statement`.
     pub fn signs(&self, statement: &[u8], roster: &Roster) -> bool {

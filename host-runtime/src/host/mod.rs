@@ -9,7 +9,7 @@ use crate::event::{Effect, Event, Now, Setup};
 use crate::log::{Asker, Command, Holdings, Report};
 use crate::message::{Message, Progress};
 use crate::replica::Replica;
-use splitbft_wire::chain::{Chain, Epoch};
+use splitbft_wire::chain::{Chain, Epoch, Step};
 use splitbft_wire::frame::{Input, Output, Refusal, Wrap};
 use splitbft_wire::link::{HostStatus, ToHost};
 use splitbft_wire::roster::{Compartment, Member};
@@ -133,7 +133,7 @@ impl Host {
     }
 
     /// Goes on with a verified chain, if it is better than the one known.
-    fn consider(&mut self, chain: Chain) -> Result<(), &'static str> {
+    fn consider(&mut self, mut chain: Chain) -> Result<(), &'static str> {
         let seat = self.seat_in(chain.last());
         let is_of = |id: Digest| chain.find(&id).is_some() || chain.cluster_id() == id;
         if !self.setup.cluster_id.is_none_or(is_of) {
@@ -147,6 +147,18 @@ impl Host {
             {
                 return Err("this node's log is of another cluster");
             }
+            if known.rank() < chain.rank() && !known.yields_to(&chain) {
+                return Err("it undoes a change of owners, and today's owners did not approve it");
+            }
+        }
+        // Whoever sent it could have spoilt the wraps, which a newcomer will ask this node for.
+        if let Some(own) = self.replica.as_ref().and_then(Replica::closing_step)
+            && own.decision.roster == *chain.last().roster()
+        {
+            let step = Step { closing: chain.last().step.closing.clone(), ..own.clone() };
+            chain
+                .graft(step.into())
+                .map_err(|_| "its last roster is not the one that was ordered")?;
         }
         if let Some(wrap) = seat.and_then(|seat| chain.last().step.wraps.get(usize::from(seat)))
             && self.latest.as_ref().is_none_or(|known| {

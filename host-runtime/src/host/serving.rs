@@ -11,14 +11,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// A fetch keeps what follows it from being trimmed for this long.
 const PIN_LEASE: Millis = 3000;
-/// No reader holds trimming back for longer, or it could fill the disk.
+/// Readers together hold trimming back for no longer, or they could fill the disk.
 const MAX_PIN: Millis = 600_000;
 /// Ledger queries that wait for the log. Past this they are turned away, to leave it free to sync.
 const MAX_QUERIES: usize = 16;
 
 struct Pin {
     height: Height,
-    since: Millis,
     renewed: Millis,
 }
 
@@ -29,6 +28,7 @@ pub struct Serving {
     busy: BTreeSet<(Asker, bool)>,
     queries: usize,
     trimmed: Height,
+    held_back_since: Option<Millis>,
 }
 
 fn turn(asker: Asker, fetch: Fetch) -> (Asker, bool) {
@@ -46,9 +46,7 @@ impl Host {
             Fetch::History => 0,
             Fetch::Leaves { .. } => return,
         };
-        let renewed = self.now.steady;
-        let since = self.serving.pins.get(&asker).map_or(renewed, |pin| pin.since);
-        self.serving.pins.insert(asker, Pin { height, since, renewed });
+        self.serving.pins.insert(asker, Pin { height, renewed: self.now.steady });
     }
 
     pub(super) fn on_served(&mut self, asker: Asker, fetch: Fetch, served: Served) {
@@ -79,10 +77,13 @@ impl Host {
 
     /// Trims all at or below `floor` that no pin holds.
     pub(super) fn trim(&mut self, floor: Height) {
-        let Serving { pins, trimmed, .. } = &mut self.serving;
+        let Serving { pins, trimmed, held_back_since, .. } = &mut self.serving;
         let now = self.now.steady;
-        pins.retain(|_, pin| now - pin.renewed < PIN_LEASE && now - pin.since < MAX_PIN);
-        let floor = pins.values().map(|pin| pin.height).fold(floor, Height::min);
+        let overdue = held_back_since.is_some_and(|since| now - since >= MAX_PIN);
+        pins.retain(|_, pin| now - pin.renewed < PIN_LEASE && !overdue);
+        let pinned = pins.values().map(|pin| pin.height).min().filter(|pinned| *pinned < floor);
+        *held_back_since = pinned.map(|_| held_back_since.unwrap_or(now));
+        let floor = pinned.unwrap_or(floor);
         if floor > *trimmed {
             *trimmed = floor;
             self.effects.push(Effect::Log(Command::Trim(floor)));

@@ -80,11 +80,14 @@ impl Index {
         self.start_from(best.map(|(roster, stable)| (roster, stable.clone().into())));
     }
 
+    pub fn has_checkpoint_above(&self, height: Height) -> bool {
+        self.checkpoints.last_key_value().is_some_and(|(at, _)| *at > height)
+    }
+
     pub fn cut_above(&mut self, height: Height) {
         for index in [&mut self.batches, &mut self.records, &mut self.unproven] {
             index.retain(|at, _| *at <= height);
         }
-        self.checkpoints.retain(|at, _| *at <= height);
     }
 
     /// `top` is the highest entry that the segment held.

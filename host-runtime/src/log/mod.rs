@@ -244,7 +244,10 @@ impl<F: Files> Log<F> {
             self.index.cut_above(height);
             self.segments.cut_above(height);
         }
-        if self.unknown.iter().any(|roster| chain.find(roster).is_some()) {
+        // A voided checkpoint may have been all that proved some imported records.
+        if parting.is_some_and(|height| self.index.has_checkpoint_above(height))
+            || self.unknown.iter().any(|roster| chain.find(roster).is_some())
+        {
             (self.segments, self.index, self.unknown) =
                 scan(&mut self.files, self.segment_bytes, Some(chain))?;
         }

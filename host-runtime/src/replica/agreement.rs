@@ -5,6 +5,7 @@ use super::tally::Tally;
 use super::{Asked, Millis, Replica};
 use crate::message::Message;
 use splitbft_wire::batch::{Batch, batch_digest};
+use splitbft_wire::decision::looks_like_replace;
 use splitbft_wire::frame::{Input, Output, Refusal};
 use splitbft_wire::history::Certified;
 use splitbft_wire::roster::Compartment;
@@ -102,6 +103,11 @@ impl Replica {
         self.on_prepare(from, vote);
         if body.batch.stamp.abs_diff(self.now.wall) > MAX_SKEW {
             return tracing::debug!("slot {} is stamped too far from this clock", claim.slot);
+        }
+        // Execution would skip it there, and so a primary could block even its own removal (R17).
+        let requests = &body.batch.requests;
+        if requests.len() > 1 && requests.iter().any(|request| looks_like_replace(request)) {
+            return tracing::debug!("slot {} holds a Replace that is not alone", claim.slot);
         }
         self.pool.mark(&body.requests, Stage::Proposed);
         self.ask(Compartment::Preparation, Input::PrePrepare(vote), Asked::Prepare);

@@ -7,7 +7,7 @@ use crate::log::{Asker, Command, SERVED_BYTES, SERVED_ENTRIES};
 use crate::message::Message;
 use splitbft_wire::history::{Certified, Fetch, History, Served};
 use splitbft_wire::{Height, Seat};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 /// Votes that are on their way get this long before anything is fetched.
 const GRACE: Millis = 100;
@@ -34,7 +34,9 @@ pub struct CatchUp {
     doublings: u32,
     last_to_answer: Seat,
     own_disk: OwnDisk,
-    pub shuns_own_disk: bool,
+    /// Sources that may have spoilt an import, and are used only when no other is left.
+    /// `None` is this replica's disk.
+    pub suspects: BTreeSet<Option<Seat>>,
     /// Whether the last fetch delivered, so that the next need not wait.
     streaming: bool,
     /// Snapshots declined for a short gap, since a batch was last fetched.
@@ -54,6 +56,7 @@ impl CatchUp {
     /// Seats may have shifted, and no answer will come on an old channel.
     pub fn begin_epoch(&mut self) {
         (self.source, self.last_to_answer, self.asked_at, self.streaming) = (0, 0, None, true);
+        self.suspects.clear();
     }
 
     /// An import begins or ends.
@@ -93,9 +96,13 @@ impl Replica {
             let peer = &self.peers[*seat];
             *seat != self.seat && !peer.gone && peer.progress.stored >= needed
         };
-        let source = self.seats_from(self.catch_up.source).find(has_it);
-        let shunned = self.catch_up.shuns_own_disk && source.is_some();
-        if from_scratch && !shunned && self.catch_up.own_disk == OwnDisk::Untried {
+        let sources: Vec<_> = self.seats_from(self.catch_up.source).filter(has_it).collect();
+        let suspects = &mut self.catch_up.suspects;
+        if sources.iter().all(|seat| suspects.contains(&Some(*seat))) {
+            suspects.clear();
+        }
+        let source = sources.into_iter().find(|seat| !suspects.contains(&Some(*seat)));
+        if from_scratch && !suspects.contains(&None) && self.catch_up.own_disk == OwnDisk::Untried {
             self.catch_up.own_disk = OwnDisk::Asked;
             return self.effects.push(Effect::Log(Command::Serve(Asker::Own, fetch)));
         }
@@ -170,7 +177,7 @@ impl Replica {
     }
 
     pub(super) fn on_own_disk(&mut self, answer: Served) {
-        let taken = self.take_served(answer, true);
+        let taken = self.take_served(answer, None);
         self.catch_up.own_disk = if taken { OwnDisk::Untried } else { OwnDisk::Tried };
         self.catch_up();
     }
@@ -192,7 +199,7 @@ impl Replica {
         let bytes = borsh::object_length(&answer).unwrap_or(0);
         // The log's own framing counts towards its limit.
         let full = count >= SERVED_ENTRIES || bytes >= SERVED_BYTES / 2;
-        if !self.take_served(answer, false) {
+        if !self.take_served(answer, Some(from)) {
             return self.distrust_source();
         }
         self.catch_up.asked_at = None;
@@ -206,11 +213,11 @@ impl Replica {
         self.catch_up();
     }
 
-    fn take_served(&mut self, answer: Served, own: bool) -> bool {
+    fn take_served(&mut self, answer: Served, sender: Option<Seat>) -> bool {
         match answer {
             _ if self.is_beginning_import() => false,
             Served::Batches(batches) => self.take_batches(batches),
-            Served::Records(records) => self.take_records(records, own),
+            Served::Records(records) => self.take_records(records, sender),
             Served::History(history) => self.take_history(*history),
             Served::Leaves(_) => false,
         }

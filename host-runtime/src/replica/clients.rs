@@ -131,11 +131,14 @@ impl Replica {
     }
 
     fn read(&mut self, client: ClientId, digest: Digest, request: Vec<u8>) {
-        let own = |asked: &&Asked| matches!(asked, Asked::Read { client: reader, .. } if *reader == client);
-        if !self.is_ready()
-            || self.outstanding(Compartment::Execution).count() >= MAX_READS
-            || self.outstanding(Compartment::Execution).filter(own).count() >= MAX_READS_PER_CLIENT
-        {
+        let asking = self.outstanding(Compartment::Execution).filter_map(|asked| match asked {
+            Asked::Read { client, .. } => Some(*client),
+            _ => None,
+        });
+        let readers = asking.chain(self.execution.held_readers());
+        let (all, own) = readers
+            .fold((0, 0), |(all, own), reader| (all + 1, own + usize::from(reader == client)));
+        if !self.is_ready() || all >= MAX_READS || own >= MAX_READS_PER_CLIENT {
             return self.reply(client, ToClient::NoAnswer(digest));
         }
         // What is already committed goes first, which makes equal heights likelier.

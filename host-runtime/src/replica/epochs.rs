@@ -44,6 +44,11 @@ impl Replica {
         self.successor.take()
     }
 
+    /// The next roster and its wraps, as this replica's own Execution made them.
+    pub fn closing_step(&self) -> Option<&Step> {
+        if let Standing::Closed(step) = &self.execution.standing { Some(step) } else { None }
+    }
+
     /// The slot of the last epoch at this height, or 0 for an earlier height.
     pub(super) fn slot_at(&self, height: Height) -> Slot {
         height.saturating_sub(self.chain.last().start())
@@ -100,10 +105,10 @@ impl Replica {
     }
 
     pub(super) fn note_closing(&mut self, stable: &StableCheckpoint) {
-        if let Standing::Closed(step) = &self.execution.standing
+        if let Some(step) = self.closing_step()
             && stable.checkpoint.next.is_some()
         {
-            self.successor = Some(Step { closing: Some(stable.clone()), ..(**step).clone() });
+            self.successor = Some(Step { closing: Some(stable.clone()), ..step.clone() });
         }
     }
 

@@ -72,6 +72,14 @@ impl Execution {
         }
     }
 
+    /// Whose reads are answered, but wait for the disk.
+    pub fn held_readers(&self) -> impl Iterator<Item = ClientId> {
+        self.held.iter().filter_map(|(_, release)| match release {
+            Release::Read(client, _) => Some(*client),
+            _ => None,
+        })
+    }
+
     pub fn idle_since(&self) -> Option<Millis> {
         (self.submitted == self.executed).then_some(self.last_execution)
     }
@@ -161,7 +169,14 @@ impl Replica {
         executed: Executed,
     ) {
         let Executed {
-            changed, deadline, checkpoint, answers, ledger_size, leaves, record, ..
+            changed,
+            deadline,
+            checkpoint,
+            mut answers,
+            ledger_size,
+            leaves,
+            record,
+            ..
         } = executed;
         self.execution.executed = point.height;
         self.execution.last_execution = self.now.steady;
@@ -175,6 +190,9 @@ impl Replica {
             self.effects.push(Effect::Log(Command::Certify(ledger)));
         }
         self.append(Entry::Record(point.roster, record));
+        if !self.has_opened() {
+            answers.clear();
+        }
         let checkpoint = checkpoint.map(Box::new);
         self.hold(Release::Batch { point, changed, requests, answers, checkpoint });
     }
@@ -206,11 +224,8 @@ impl Replica {
 
     fn release(&mut self, release: Release) {
         match release {
-            Release::Batch { point, changed, requests, mut answers, checkpoint } => {
+            Release::Batch { point, changed, requests, answers, checkpoint } => {
                 self.execution.durable = point.height;
-                if !self.has_opened() {
-                    answers.clear();
-                }
                 self.deliver(&requests, answers);
                 if changed {
                     self.announce_change(point.height);

@@ -4,12 +4,12 @@ use super::epochs::Standing;
 use super::execution::Release;
 use super::{Asked, Millis, Replica};
 use crate::log::Entry;
-use splitbft_wire::Height;
 use splitbft_wire::frame::{self, Input, Output};
 use splitbft_wire::history::{Fetch, History};
 use splitbft_wire::record::Record;
 use splitbft_wire::roster::Compartment;
 use splitbft_wire::vote::{StableCheckpoint, Vote};
+use splitbft_wire::{Height, Seat};
 use std::sync::Arc;
 
 /// More records are fetched while fewer bytes of them wait for Execution.
@@ -25,6 +25,8 @@ pub struct Import {
     submitted: Height,
     /// Execution refused a record, so the run must begin again.
     spoilt: bool,
+    /// Where the last record that Execution took came from.
+    last_sender: Option<Seat>,
     reported: Millis,
 }
 
@@ -87,6 +89,7 @@ impl Replica {
                     target,
                     submitted: base,
                     spoilt: false,
+                    last_sender: None,
                     reported,
                 }));
             }
@@ -118,7 +121,7 @@ impl Replica {
         (after < until && room).then_some((Fetch::Records { after, until }, until))
     }
 
-    pub(super) fn take_records(&mut self, records: Vec<Arc<Record>>, own: bool) -> bool {
+    pub(super) fn take_records(&mut self, records: Vec<Arc<Record>>, sender: Option<Seat>) -> bool {
         let Some(import) = self.catch_up.import.as_mut().filter(|import| !import.spoilt) else {
             return false;
         };
@@ -135,7 +138,7 @@ impl Replica {
         }
         for record in records {
             let input = Input::ImportRecord(record.clone());
-            self.ask(Compartment::Execution, input, Asked::ImportRecord { record, own });
+            self.ask(Compartment::Execution, input, Asked::ImportRecord { record, sender });
         }
         true
     }
@@ -143,10 +146,10 @@ impl Replica {
     pub(super) fn on_import_record_output(
         &mut self,
         record: Arc<Record>,
-        own: bool,
+        sender: Option<Seat>,
         output: Output,
     ) {
-        if !own && !matches!(output, Output::Refused(_)) {
+        if sender.is_some() && !matches!(output, Output::Refused(_)) {
             let (bytes, height) = (record.ciphertext.len(), record.header.previous.height + 1);
             self.catch_up.unsynced += bytes;
             self.append(Entry::Imported(self.chain.at(height).hash, record));
@@ -157,10 +160,11 @@ impl Replica {
             (Output::Refused(_), Some(import)) if !import.spoilt => {
                 tracing::warn!("a record was bad, so the import starts again");
                 import.spoilt = true;
-                // Either this disk or a peer gave it, so the next try does without the one, or not.
-                self.catch_up.shuns_own_disk ^= true;
+                // A faulty Execution can seal a record that only the next one shows to be false.
+                self.catch_up.suspects.extend([sender, import.last_sender]);
                 self.distrust_last_answer();
             }
+            (_, Some(import)) => import.last_sender = sender,
             _ => {}
         }
         self.catch_up();

@@ -51,10 +51,10 @@ enum Asked {
         request: Digest,
     },
     ImportBegin(Box<History>),
-    /// `own` if it came from this replica's disk.
+    /// `sender` is absent if it came from this replica's disk.
     ImportRecord {
         record: Arc<Record>,
-        own: bool,
+        sender: Option<Seat>,
     },
     Reopen(Point),
     Nothing,
@@ -202,8 +202,8 @@ impl Replica {
             }
             Asked::Read { client, request } => self.on_read_output(client, request, output),
             Asked::ImportBegin(history) => self.on_import_begin_output(*history, output),
-            Asked::ImportRecord { record, own } => {
-                self.on_import_record_output(record, own, output)
+            Asked::ImportRecord { record, sender } => {
+                self.on_import_record_output(record, sender, output)
             }
             Asked::Reopen(point) => self.on_reopen_output(point, output),
             Asked::Nothing => {}

@@ -1,6 +1,6 @@
 //! Peers that stall, dribble or lie.
 
-use super::fixture::Cluster;
+use super::fixture::{Cluster, record};
 use super::{Subject, asks};
 use crate::event::{Effect, Event};
 use crate::message::{Message, Progress};
@@ -157,4 +157,35 @@ fn a_short_gap_is_imported_once_no_peer_has_its_batches() {
         begun
     });
     assert_eq!(begun, [false, false, false, false, true]);
+}
+
+#[test]
+fn a_source_that_spoilt_an_import_is_passed_over_from_then_on() {
+    let execution = |output| Event::Keep(Compartment::Execution, output);
+    let records = |height| Message::Served(Served::Records(vec![record(height)]));
+    let mut host = Subject::lagging();
+    host.hear(0, snapshot(100));
+    host.handle(execution(Output::Accepted));
+    host.hear(0, records(1));
+    host.handle(execution(Output::Refused(Refusal::BadRecord)));
+    let mut source = fetch(host.handle(execution(Output::Accepted))).unwrap().0;
+    for height in 1..10 {
+        assert_ne!(source, 0);
+        source = fetch(host.hear(source, records(height))).unwrap().0;
+    }
+}
+
+#[test]
+fn a_replace_that_is_not_alone_in_its_batch_gets_no_vote() {
+    for (junk, voted) in [(None, true), (Some(vec![0]), false)] {
+        let mut host = Subject::seated(4);
+        let replace = host.cluster.decide(|_| {}).to_replace();
+        let batch = Batch { stamp: 0, requests: [replace].into_iter().chain(junk).collect() };
+        let vote =
+            Vote { claim: Claim { view: 0, slot: 1, digest: batch.digest() }, signer: signer(0) };
+        assert_eq!(
+            asks(host.hear(0, Message::Proposal { vote, batch: batch.into() }), is_pre_prepare),
+            voted
+        );
+    }
 }

@@ -83,3 +83,15 @@ fn an_approval_of_another_roster_is_refused() {
     decision.roster.members[0] = fixture::member(9);
     assert!(is_refused(&mut subject, ToNode::Approve(decision.into())));
 }
+
+#[test]
+fn former_owners_cannot_recover_from_their_own_time() {
+    let mut fork = Cluster::new(4);
+    fork.recover(0);
+    for (owner, taken) in [(fixture::owner().public(), true), (fixture::keeps(9)[0].key, false)] {
+        let mut subject = Subject::seated(4);
+        subject.cluster.replace_with(0, 1, |roster| roster.owners = vec![owner]);
+        subject.learn_chain();
+        assert_eq!(retires(&subject.handle(Event::Chain(fork.chain.clone()))), taken);
+    }
+}
