@@ -1,4 +1,4 @@
-//! Runs the real modules, host logic, log and client against faults that a seed chooses.
+//! Runs the real modules, host logic, log, client and owners' logic against faults that a seed chooses.
 //!
 //! Nothing here reads a clock or the system's randomness, so a seed replays its run exactly.
 //! `docs/testing.md` lists the faults and the checks.
@@ -7,6 +7,7 @@ mod adversary;
 mod check;
 mod disk;
 mod machine;
+mod modules;
 mod network;
 mod scenario;
 mod trace;
@@ -14,14 +15,16 @@ mod user;
 mod world;
 
 pub use check::Violation;
-pub use machine::{Build, Modules};
-pub use scenario::Scenario;
+pub use modules::{Build, Modules};
+pub use scenario::{Blow, Moment, Scenario};
 pub use trace::Counts;
 
 use rand::SeedableRng;
 
 type Random = rand::rngs::ChaCha8Rng;
 type Millis = u64;
+/// Names a machine. The first roster's machines have their seats as addresses.
+type Address = u8;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Run {
@@ -34,7 +37,7 @@ pub struct Run {
 /// Runs one seed. With `verbose`, it prints each event as a line on stderr.
 pub fn simulate(modules: &Modules, seed: u64, verbose: bool) -> Run {
     let mut random = Random::seed_from_u64(seed);
-    let scenario = Scenario::draw(&mut random);
+    let scenario = Scenario::draw(&mut random, modules.build);
     let mut trace = trace::Trace::new(verbose);
     let result =
         world::World::new(modules, &scenario, random, &mut trace).and_then(world::World::run);

@@ -1,139 +1,116 @@
-//! The real wasm modules, and one replica's worth of them with its host and disk.
+//! A machine: an address and a disk, which outlive each node that runs there.
 
-use crate::check::{Violation, secrecy};
 use crate::disk::Disk;
-use crate::{Millis, Random};
-use rand::RngExt;
+use crate::modules::Keep;
+use crate::{Address, Millis};
+use splitbft_host::Host;
+use splitbft_host::event::Setup;
 use splitbft_host::log::{Command, Log};
-use splitbft_host::replica::Replica;
-use splitbft_keep::{Builtin, Module, Runtime, Stepped};
 use splitbft_owner::Candidate;
-use splitbft_wire::frame::{self, Hello, Input, Output, Wrap};
-use splitbft_wire::roster::{Roster, Rules};
-use splitbft_wire::seal::Key;
-use splitbft_wire::{Seat, decode};
+use splitbft_wire::chain::{Chain, Epoch};
+use splitbft_wire::roster::{Compartment, Member, Roster, Rules};
+use splitbft_wire::{Digest, Seat};
 
 /// Small, so that runs rotate and trim segments.
-const SEGMENT_BYTES: u64 = 16 * 1024;
-const MAX_CLOCK_OFFSET: Millis = 3000;
+pub const SEGMENT_BYTES: u64 = 16 * 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Build {
-    Shipped,
-    /// Modules, hosts and clients all settle for one vote fewer. The checks must catch it.
-    WeakQuorum,
+/// The machines of an epoch, by seat. Hosts never parse the policy, so here it is only this list.
+pub fn addresses(epoch: &Epoch) -> &[Address] {
+    &epoch.step.decision.policy
 }
 
-pub struct Modules {
-    build: Build,
-    compartments: [Module; 3],
-}
-
-impl Modules {
-    pub fn compile(build: Build) -> Result<Self, splitbft_keep::Error> {
-        use {splitbft_modules as shipped, splitbft_weak_modules as weak};
-        let runtime = Runtime::new(&[Builtin { name: "kv", version: 1, wasm: shipped::KV }])?;
-        let [preparation, confirmation, execution] = match build {
-            Build::Shipped => [shipped::PREPARATION, shipped::CONFIRMATION, shipped::EXECUTION],
-            Build::WeakQuorum => [weak::PREPARATION, weak::CONFIRMATION, weak::EXECUTION],
-        }
-        .map(|wasm| runtime.compile(wasm));
-        Ok(Self { build, compartments: [preparation?, confirmation?, execution?] })
-    }
-
-    pub(crate) fn rules(&self, roster: &Roster) -> Rules {
-        let rules = roster.rules();
-        Rules { quorum: rules.quorum - usize::from(self.build == Build::WeakQuorum), ..rules }
-    }
-
-    pub(crate) fn boot(&self, random: &mut Random) -> Result<[Keep; 3], Violation> {
-        let [preparation, confirmation, execution] =
-            self.compartments.each_ref().map(|module| Keep::boot(module, random.random()));
-        Ok([preparation?, confirmation?, execution?])
-    }
-}
-
-pub struct Keep {
-    pub seed: Key,
-    hello: Hello,
-    module: Stepped,
-    /// When its last output reaches the host. Outputs keep their order.
-    pub busy_until: Millis,
-}
-
-fn halted(cause: impl ToString) -> Violation {
-    Violation::Halted(cause.to_string())
-}
-
-fn payload(written: &[u8]) -> Result<&[u8], Violation> {
-    match frame::take(written) {
-        Some((payload, [])) => Ok(payload),
-        _ => Err(halted("a keep did not write exactly one frame")),
-    }
-}
-
-impl Keep {
-    fn boot(module: &Module, seed: Key) -> Result<Self, Violation> {
-        let (module, written) = Stepped::start(module, seed).map_err(halted)?;
-        let hello = decode(payload(&written)?).ok_or_else(|| halted("a malformed Hello"))?;
-        Ok(Self { seed, hello, module, busy_until: 0 })
-    }
-
-    pub fn candidate(&self) -> Candidate {
-        Candidate { hello: self.hello, measurement: Default::default() }
-    }
-
-    pub fn step(&mut self, input: &Input) -> Result<Output, Violation> {
-        let mut bytes = Vec::new();
-        frame::put(&mut bytes, input);
-        secrecy::check("an input frame", &bytes)?;
-        let written = self.module.step(bytes).map_err(halted)?;
-        secrecy::check("an output frame", &written)?;
-        decode(payload(&written)?).ok_or_else(|| halted("a malformed output"))
-    }
+pub fn member(keeps: &[Keep; 3]) -> Member {
+    let candidate = |keep: &Keep| Candidate { hello: keep.hello, measurement: Digest::default() };
+    splitbft_owner::member(&keeps.each_ref().map(candidate))
 }
 
 pub struct Machine {
-    pub host: Replica,
-    pub keeps: [Keep; 3],
-    pub log: Log<Disk>,
     pub disk: Disk,
-    /// Commands that the log has yet to carry out.
-    pub unwritten: Vec<Command>,
+    /// A copy from earlier in the run, to be put back.
+    pub older_disk: Option<Disk>,
+    /// The disk lost something, and has yet to be repaired from peers.
+    pub degraded: bool,
     pub clock_offset: Millis,
-    pub crashed: bool,
+    pub node: Option<Node>,
+    pub boots: u32,
+    pub gone_for_good: bool,
 }
 
-impl Machine {
-    pub fn seat(
-        mut keeps: [Keep; 3],
-        seat: Seat,
-        roster: &Roster,
-        rules: Rules,
-        wrap: Wrap,
-        random: &mut Random,
-    ) -> Result<Self, Violation> {
-        let inputs = [
-            Input::Roster(roster.clone()),
-            Input::Roster(roster.clone()),
-            Input::Provision { roster: roster.clone(), wrap },
-        ];
-        for (keep, input) in keeps.iter_mut().zip(inputs) {
-            match keep.step(&input)? {
-                Output::Accepted => {}
-                other => return Err(halted(format!("a keep answered genesis with {other:?}"))),
-            }
-        }
-        let disk = Disk::default();
-        Ok(Self {
-            host: Replica::new(rules, seat, 0),
+/// An address, and which of its boots. What was meant for an earlier one is lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NodeId(pub Address, pub u32);
+
+/// A host with its three keeps and its log, from their boot to their end.
+pub struct Node {
+    pub id: NodeId,
+    pub booted: Millis,
+    pub host: Host,
+    pub keeps: [Keep; 3],
+    pub log: Log<Disk>,
+    /// Commands that the log has yet to be given, and whether it is due to work.
+    pub unwritten: Vec<Command>,
+    pub log_is_due: bool,
+    /// When the log's last report reaches the host. Reports keep their order.
+    pub log_busy_until: Millis,
+    /// Those of the host's last `Enter`.
+    pub chain: Option<Chain>,
+    pub seat: Option<Seat>,
+    pub next_poll: Millis,
+    /// The roster under which an answer was last checked against the whole disk.
+    pub inspected: Option<Digest>,
+}
+
+impl Node {
+    pub fn new(
+        id: NodeId,
+        now: Millis,
+        keeps: [Keep; 3],
+        log: Log<Disk>,
+        rules: fn(&Roster) -> Rules,
+    ) -> Self {
+        let setup = Setup {
+            keeps: keeps.each_ref().map(|keep| keep.hello),
+            pid: 0,
+            cluster_id: None,
+            rules,
+        };
+        Self {
+            id,
+            booted: now,
+            host: Host::new(setup, log.chain().cloned(), log.holdings()),
             keeps,
-            log: Log::create(disk.clone(), SEGMENT_BYTES, roster.clone(), Vec::new())
-                .map_err(halted)?,
-            disk,
+            log,
             unwritten: Vec::new(),
-            clock_offset: random.random_range(0..MAX_CLOCK_OFFSET),
-            crashed: false,
+            log_is_due: false,
+            log_busy_until: 0,
+            chain: None,
+            seat: None,
+            next_poll: 0,
+            inspected: None,
+        }
+    }
+
+    /// The seat that `epoch` gives these keeps, whether or not they have taken it.
+    pub fn seat_in(&self, epoch: &Epoch) -> Option<Seat> {
+        epoch.roster().seat_of(Compartment::Execution, &self.keeps[2].hello.key)
+    }
+
+    /// The roster under which it has channels to peers, and its seat there.
+    pub fn post(&self) -> Option<(Digest, Seat)> {
+        Some((self.chain.as_ref()?.last().hash, self.seat?))
+    }
+
+    pub fn is_under(&self, roster: &Digest) -> bool {
+        self.post().is_some_and(|(own, _)| own == *roster)
+    }
+
+    /// Whether it serves in `epoch`, with the state and the ledger's leaves on its disk.
+    pub fn is_ready_in(&self, epoch: &Epoch) -> bool {
+        self.host.status().is_some_and(|status| {
+            status.roster == epoch.hash
+                && status.ready
+                && status.executed >= epoch.start()
+                && self.log.holdings().leaves >= status.ledger.size
         })
     }
 }

@@ -19,12 +19,15 @@ struct Options {
     /// How many seeds to run.
     #[arg(long, default_value_t = 1)]
     seeds: u64,
-    /// Print each event on stderr.
+    /// Print each event, and the hosts' logs, on stderr.
     #[arg(long, conflicts_with = "seeds")]
     verbose: bool,
     /// Lower the quorum by one, to see the checks fail.
     #[arg(long)]
     weak_quorum: bool,
+    /// Make the disks ignore syncs, to see the checks fail.
+    #[arg(long, conflicts_with = "weak_quorum")]
+    no_sync: bool,
 }
 
 /// Keeps run in lock step with their caller, and hand over fastest on one core.
@@ -40,8 +43,14 @@ fn stay_on_one_core(job: usize) {
 
 fn main() -> Result<ExitCode, splitbft_keep::Error> {
     let options = Options::parse();
-    let modules =
-        Modules::compile(if options.weak_quorum { Build::WeakQuorum } else { Build::Shipped })?;
+    if options.verbose {
+        tracing_subscriber::fmt().without_time().with_writer(std::io::stderr).init();
+    }
+    let modules = Modules::compile(match options {
+        Options { weak_quorum: true, .. } => Build::WeakQuorum,
+        Options { no_sync: true, .. } => Build::NoSync,
+        _ => Build::Shipped,
+    })?;
     let seeds = Mutex::new(options.seed..options.seed.saturating_add(options.seeds));
     let next_seed = || seeds.lock().ok()?.next();
     let work = |job| {
@@ -63,7 +72,7 @@ fn main() -> Result<ExitCode, splitbft_keep::Error> {
 
     let mut totals = Counts::new();
     for (what, count) in runs.iter().flat_map(|run| &run.counts) {
-        *totals.entry(what).or_default() += count;
+        *totals.entry(what.clone()).or_default() += count;
     }
     totals.iter().for_each(|(what, count)| println!("{count:>10} {what}"));
     let failed = runs.iter().filter(|run| run.violation.is_some()).count();

@@ -2,15 +2,17 @@
 
 use crate::scenario::{CALM, Scenario};
 use crate::trace::Trace;
-use crate::{Millis, Random};
+use crate::{Address, Millis, Random};
 use rand::RngExt;
-use splitbft_wire::Seat;
+use splitbft_wire::limits::MAX_REPLICAS;
 use std::collections::BTreeSet;
+
+/// From and to, so that a cut can be one-way. `None` stands for the users and the owners.
+pub type Link = (Option<Address>, Option<Address>);
 
 #[derive(Default)]
 pub struct Network {
-    /// Ordered pairs, so that a cut can be one-way. `None` stands for all users.
-    cut: BTreeSet<(Option<Seat>, Option<Seat>)>,
+    cut: BTreeSet<Link>,
     until: Millis,
 }
 
@@ -28,7 +30,7 @@ impl Network {
             return;
         }
         trace.count("partitions");
-        let everyone = || (0..scenario.replicas as Seat).map(Some).chain([None]);
+        let everyone = || (0..MAX_REPLICAS as Address).map(Some).chain([None]);
         let apart: BTreeSet<_> = everyone().filter(|_| random.random_bool(0.3)).collect();
         let both_ways = random.random_bool(0.7);
         for outside in everyone().filter(|end| !apart.contains(end)) {
@@ -40,11 +42,17 @@ impl Network {
         trace.narrate(now, &("partition", apart, both_ways, self.until));
     }
 
+    /// Whether a user or an owner could hold a conversation with this machine.
+    pub fn reaches(&self, now: Millis, address: Address) -> bool {
+        let links = [(None, Some(address)), (Some(address), None)];
+        now >= CALM || !links.iter().any(|link| self.cut.contains(link))
+    }
+
     /// When the copies of a message arrive: never, once or twice.
     pub fn arrivals(
         &mut self,
         now: Millis,
-        link: (Option<Seat>, Option<Seat>),
+        link: Link,
         scenario: &Scenario,
         random: &mut Random,
         trace: &mut Trace,

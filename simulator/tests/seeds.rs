@@ -1,6 +1,6 @@
 //! A quick subset of `make simulate`.
 
-use splitbft_simulator::{Build, Counts, Modules, Violation, simulate};
+use splitbft_simulator::{Build, Counts, Modules, Moment, Violation, simulate};
 use std::sync::LazyLock;
 
 static SHIPPED: LazyLock<Modules> = LazyLock::new(|| Modules::compile(Build::Shipped).unwrap());
@@ -31,8 +31,32 @@ fn seeds_pass_while_every_kind_of_fault_happens() {
         "checkpoints taken by a keep",
         "snapshots imported",
         "unordered answers",
+        "calls answered by the counter",
+        "older disks",
+        "damaged disks",
+        "blank disks",
+        "disks that lost unsynced bytes",
+        "writes to a full disk",
+        "clones",
+        "replicas added",
+        "replicas removed",
+        "nodes retired",
+        "admissions during a view change",
+        "admissions during an import",
+        "recoveries replayed by an Execution",
+        "recoveries that end before an executed Replace",
+        "recoveries that abandon a roster",
+        "disks misreported to the owners",
+        "fetches answered falsely",
+        "old chains served",
+        "bad wraps refused",
     ] {
         assert!(totals.contains_key(what), "no run had {what}");
+    }
+    for moment in Moment::ALL.map(Moment::name) {
+        for what in ["restarts", "power cuts"].map(|blows| format!("{blows} during {moment}")) {
+            assert!(totals.contains_key(&what), "no run had {what}");
+        }
     }
 }
 
@@ -44,12 +68,21 @@ fn a_seed_replays_its_run() {
     assert_ne!(simulate(&SHIPPED, 0, false).counts, simulate(&SHIPPED, 1, false).counts);
 }
 
+fn assert_caught(build: Build, is_expected: fn(&Violation) -> bool) {
+    let modules = Modules::compile(build).unwrap();
+    let (seed, run) = (0..80)
+        .map(|seed| (seed, simulate(&modules, seed, false)))
+        .find(|(_, run)| run.violation.as_ref().is_some_and(is_expected))
+        .expect("no seed noticed the fault");
+    assert_eq!(simulate(&modules, seed, false), run);
+}
+
 #[test]
 fn a_quorum_lowered_by_one_breaks_agreement_and_the_seed_replays_it() {
-    let weak = Modules::compile(Build::WeakQuorum).unwrap();
-    let (seed, run) = (0..80)
-        .map(|seed| (seed, simulate(&weak, seed, false)))
-        .find(|(_, run)| matches!(run.violation, Some(Violation::Agreement(_))))
-        .expect("no seed noticed the weak quorum");
-    assert_eq!(simulate(&weak, seed, false), run);
+    assert_caught(Build::WeakQuorum, |violation| matches!(violation, Violation::Agreement(_)));
+}
+
+#[test]
+fn without_syncs_a_power_cut_loses_what_was_acknowledged_and_the_seed_replays_it() {
+    assert_caught(Build::NoSync, |violation| matches!(violation, Violation::Loss(_)));
 }

@@ -1,15 +1,15 @@
 //! What a host can do to its own keeps: give them any input that can be made of what it has seen.
 
-use super::Adversary;
+use super::{Adversary, Front};
+use crate::Random;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 use splitbft_host::message::Message;
-use splitbft_wire::batch::{Batch, request_digest};
-use splitbft_wire::frame::{Input, Output};
-use splitbft_wire::request::Request;
+use splitbft_wire::batch::Batch;
+use splitbft_wire::frame::{Import, Input, Output};
 use splitbft_wire::roster::Compartment;
-use splitbft_wire::vote::{Certificate, Claim, Kind, Signer, StableCheckpoint, ViewChange, Vote};
-use splitbft_wire::{Digest, PublicKey, Seat, View, decode};
+use splitbft_wire::vote::{Certificate, Claim, Kind, Signer, ViewChange, Vote};
+use splitbft_wire::{Digest, Seat, View};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -21,8 +21,6 @@ pub struct Memory {
     votes: BTreeMap<Kind, BTreeMap<Claim, BTreeMap<Seat, Signer>>>,
     view_changes: BTreeMap<View, BTreeMap<Seat, ViewChange>>,
     bodies: BTreeMap<Digest, Arc<Batch>>,
-    requests: BTreeMap<Digest, Vec<u8>>,
-    snapshots: Vec<StableCheckpoint>,
 }
 
 impl Memory {
@@ -49,48 +47,16 @@ impl Memory {
                 self.bodies.insert(vote.claim.digest, batch.clone());
             }
             Message::ViewChange(change) => self.note_view_change(change),
-            Message::Snapshot(stable) => self.snapshots.push(stable.clone()),
             _ => {}
         }
-    }
-
-    pub fn session_key(&self, request: &Digest) -> Option<PublicKey> {
-        Some(decode::<Request>(self.requests.get(request)?)?.header.session_key)
     }
 }
 
-impl Adversary {
-    pub fn overhear(&mut self, message: &Message) {
-        self.memory.note_message(message);
-    }
-
-    pub fn overhear_request(&mut self, request: &[u8]) {
-        self.memory.requests.insert(request_digest(request), request.to_vec());
-    }
-
-    pub fn overhear_keep(&mut self, compartment: Compartment, output: &Output) {
-        match output {
-            Output::Voted(vote) if compartment == Compartment::Preparation => {
-                self.memory.note_vote(Kind::Prepare, vote)
-            }
-            Output::Voted(vote) => self.memory.note_vote(Kind::Commit, vote),
-            Output::Started { votes, .. } => {
-                votes.iter().for_each(|vote| self.memory.note_vote(Kind::Prepare, vote))
-            }
-            Output::ViewChange(change) => self.memory.note_view_change(change),
-            _ => {}
-        }
-    }
-
-    /// An old request, to be sent again as if by its user.
-    pub fn old_request(&mut self) -> Option<Vec<u8>> {
-        self.memory.requests.values().choose(&mut self.random).cloned()
-    }
-
+impl Front {
     /// A recent claim with every signature that can be had for it, padded by repeats if too few.
-    fn certificate(&mut self, kind: Kind) -> Option<Certificate> {
+    fn certificate(&self, kind: Kind, random: &mut Random) -> Option<Certificate> {
         let (claim, signers) =
-            self.memory.votes.get(&kind)?.iter().rev().take(RECENT).choose(&mut self.random)?;
+            self.memory.votes.get(&kind)?.iter().rev().take(RECENT).choose(random)?;
         let mut signers = signers.clone();
         signers.extend(
             self.traitors.iter().map(|(seat, traitor)| (*seat, traitor.sign(kind, *claim).signer)),
@@ -99,23 +65,20 @@ impl Adversary {
         Some(Certificate { claim: *claim, signers })
     }
 
-    /// An input for one of a hostile host's keeps, behind the back of its own logic.
-    pub fn meddle(&mut self) -> Option<(Compartment, Input)> {
-        let prepared = self.certificate(Kind::Prepare)?;
+    fn meddle(&self, random: &mut Random) -> Option<(Compartment, Input)> {
+        let prepared = self.certificate(Kind::Prepare, random)?;
         let claim = prepared.claim;
         let rival = Claim { digest: Batch::default().digest(), ..claim };
         let primary = self.rules.primary(claim.view);
-        Some(match self.random.random_range(0..100) {
+        Some(match random.random_range(0..92) {
             0..15 => (Compartment::Preparation, Input::Propose(rival)),
             15..35 => (
                 Compartment::Preparation,
                 Input::PrePrepare(self.traitors.get(&primary)?.sign(Kind::Prepare, rival)),
             ),
             35..45 => {
-                let (_, changes) =
-                    self.memory.view_changes.iter().rev().take(2).choose(&mut self.random)?;
-                let mut changes =
-                    changes.values().cloned().sample(&mut self.random, self.rules.quorum);
+                let (_, changes) = self.memory.view_changes.iter().rev().take(2).choose(random)?;
+                let mut changes = changes.values().cloned().sample(random, self.rules.quorum);
                 changes.sort_by_key(|change| change.signer.seat);
                 (Compartment::Preparation, Input::NewView(changes))
             }
@@ -127,17 +90,61 @@ impl Adversary {
                 let batch = self.memory.bodies.get(&claim.digest)?.clone();
                 (Compartment::Execution, Input::Execute { certificate: prepared, batch })
             }
-            88..92 => {
-                let certificate = self.certificate(Kind::Commit)?;
+            _ => {
+                let certificate = self.certificate(Kind::Commit, random)?;
                 let batch =
                     self.memory.bodies.get(&certificate.claim.digest).cloned().unwrap_or_default();
                 (Compartment::Execution, Input::Execute { certificate, batch })
             }
-            92..95 => (
-                Compartment::Execution,
-                Input::ImportBegin(self.memory.snapshots.choose(&mut self.random)?.clone()),
-            ),
-            _ => (Compartment::Execution, Input::Read(self.old_request()?)),
         })
+    }
+}
+
+impl Adversary {
+    pub fn overhear_keep(&mut self, roster: &Digest, compartment: Compartment, output: &Output) {
+        let Some(Front { memory, .. }) = self.fronts.get_mut(roster) else { return };
+        match output {
+            Output::Voted(vote) if compartment == Compartment::Preparation => {
+                memory.note_vote(Kind::Prepare, vote)
+            }
+            Output::Voted(vote) => memory.note_vote(Kind::Commit, vote),
+            Output::Started { votes, .. } => {
+                votes.iter().for_each(|vote| memory.note_vote(Kind::Prepare, vote))
+            }
+            Output::ViewChange(change) => memory.note_view_change(change),
+            _ => {}
+        }
+    }
+
+    /// An input for a keep of a hostile host under `roster`, behind the back of its own logic.
+    pub fn meddle(&mut self, roster: &Digest) -> Option<(Compartment, Input)> {
+        match self.random.random_range(0..100) {
+            0..75 => self.fronts.get(roster)?.meddle(&mut self.random),
+            75..82 => self.fronts.values().choose(&mut self.random)?.meddle(&mut self.random),
+            82..87 => Some((Compartment::Execution, Input::Read(self.old_request()?))),
+            _ => self.meddle_with_epochs(),
+        }
+    }
+
+    /// The parts come from any line, so they fit the keep and each other only by chance.
+    fn meddle_with_epochs(&mut self) -> Option<(Compartment, Input)> {
+        let random = &mut self.random;
+        let chain = self.chains.iter().rev().take(RECENT).choose(random)?;
+        let (step, roster) = (&chain.last().step, chain.last().roster().clone());
+        let snapshot = self.histories.iter().rev().take(RECENT).choose(random)?.snapshot.clone();
+        let input = match random.random_range(0..8) {
+            0 => return Some((Compartment::Preparation, Input::Roster(roster))),
+            1 => return Some((Compartment::Confirmation, Input::Roster(roster))),
+            2 => Input::Provision { roster, wrap: step.wraps.choose(random)?.clone() },
+            3 => Input::Advance { closing: step.closing.clone().or(snapshot)?.into(), roster },
+            4 => Input::Reopen,
+            5 => Input::ImportRecord(self.records.choose(random)?.clone()),
+            _ => {
+                let past = chain.epochs().iter().rev().skip(1).take(random.random_range(0..=2));
+                let past = past.map(|epoch| epoch.roster().clone()).collect();
+                Input::ImportBegin(Import { past, snapshot }.into())
+            }
+        };
+        Some((Compartment::Execution, input))
     }
 }

@@ -1,6 +1,6 @@
 //! What a replica can do with its keeps' keys: equivocate, hide what it prepared, and lie to users.
 
-use super::Adversary;
+use super::{Adversary, Front, Post};
 use crate::trace::Trace;
 use rand::RngExt;
 use splitbft_host::message::Message;
@@ -8,7 +8,8 @@ use splitbft_wire::Seat;
 use splitbft_wire::batch::Batch;
 use splitbft_wire::crypto::{ExchangeKey, SigningKey};
 use splitbft_wire::link::ToClient;
-use splitbft_wire::request::{Answer, Outcome, Reply};
+use splitbft_wire::operation::Outcome;
+use splitbft_wire::request::{Answer, Reply};
 use splitbft_wire::roster::Rules;
 use splitbft_wire::seal::{self, Key};
 use splitbft_wire::vote::{Claim, Kind, Signer, Vote};
@@ -41,8 +42,8 @@ impl Traitor {
     fn reseal(&self, answer: &Answer, session_key: &PublicKey) -> Option<Answer> {
         let key = seal::answer_key(&self.exchange_key, session_key)?;
         let lie = match decode(&seal::unseal(&key, &answer.header, &answer.ciphertext)?)? {
-            Reply::Outcomes { height, outcomes } => {
-                Reply::Outcomes { height, outcomes: vec![Outcome::Deferred; outcomes.len()] }
+            Reply::Outcomes { height, outcomes, leaf } => {
+                Reply::Outcomes { height, outcomes: vec![Outcome::Deferred; outcomes.len()], leaf }
             }
             _ => Reply::Denied,
         };
@@ -57,12 +58,13 @@ impl Adversary {
     /// The messages that a traitor signs in place of this one, if it does.
     pub(super) fn betray(
         &mut self,
-        from: Seat,
+        (roster, from): Post,
         to: Seat,
         message: &Message,
         trace: &mut Trace,
     ) -> Option<Vec<Message>> {
-        let traitor = self.traitors.get(&from)?;
+        let Front { traitors, memory, .. } = self.fronts.get_mut(&roster)?;
+        let traitor = traitors.get(&from)?;
         match message {
             // The digest picks the slots and the victims, so that repeats tell the same story.
             Message::Proposal { vote, batch }
@@ -78,7 +80,7 @@ impl Adversary {
                     vote: traitor.sign(Kind::Prepare, claim),
                     batch: other.into(),
                 };
-                self.memory.note_message(&proposal);
+                memory.note_message(&proposal);
                 Some(vec![proposal, Message::Commit(traitor.sign(Kind::Commit, claim))])
             }
             Message::ViewChange(change) if self.random.random_bool(0.5) => {
@@ -87,7 +89,7 @@ impl Adversary {
                 change.prepared.clear();
                 change.signer = traitor.sign(Kind::ViewChange, change.claim()).signer;
                 let message = Message::ViewChange(change);
-                self.memory.note_message(&message);
+                memory.note_message(&message);
                 Some(vec![message])
             }
             Message::Checkpoint(vote) if self.random.random_bool(0.3) => {
@@ -101,11 +103,12 @@ impl Adversary {
     }
 
     /// Says that operations which ran did not. A user who believed it would run them twice.
-    pub(super) fn lie(&mut self, from: Seat, message: ToClient, trace: &mut Trace) -> ToClient {
+    pub(super) fn lie(&self, message: ToClient, trace: &mut Trace) -> ToClient {
         if let ToClient::Answer(answer) = &message
             && answer.header.request[0] < 100
-            && let Some(traitor) = self.traitors.get(&from)
-            && let Some(session_key) = self.memory.session_key(&answer.header.request)
+            && let Some(front) = self.fronts.get(&answer.header.roster)
+            && let Some(traitor) = front.traitors.get(&answer.header.seat)
+            && let Some(session_key) = self.session_key(&answer.header.request)
             && let Some(lie) = traitor.reseal(answer, &session_key)
         {
             trace.count("lying answers");

@@ -1,7 +1,8 @@
 //! Users' calls fit one order that respects real time, in which each took effect at most once.
 //!
 //! A key's version numbers its writes and its value names the writer, so the only possible
-//! order can be read off the answers, and there is nothing to search.
+//! order can be read off the answers, and there is nothing to search. The counter is a key
+//! whose version is its count, and whose value names nobody.
 
 use super::Violation;
 use std::collections::BTreeMap;
@@ -16,6 +17,8 @@ pub enum Action {
     },
     /// Touches no key. It makes the cluster tick.
     Lease,
+    /// Touches no key. It installs the counter.
+    Deploy,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,7 +52,7 @@ impl Call {
         let allowed = match self.action {
             Action::Put => true,
             Action::Swap { expected } => expected + 1 == version,
-            Action::Get | Action::Lease => false,
+            Action::Get | Action::Lease | Action::Deploy => false,
         };
         allowed && matches!(self.ending, Ending::Replaced(_) | Ending::Unknown)
     }
@@ -109,8 +112,8 @@ fn check_key(calls: &BTreeMap<usize, Call>) -> Result<(), String> {
     let mut spare: Vec<&Call> =
         calls.iter().filter(|(id, _)| !versions.contains_key(id)).map(|(_, call)| call).collect();
     spare.sort_by_key(|call| call.action == Action::Put);
-    let last = writers.keys().next_back().copied().unwrap_or(0);
-    for version in (1..last).filter(|version| !writers.contains_key(version)) {
+    let last = versions.values().copied().max().unwrap_or(0);
+    for version in (1..=last).filter(|version| !writers.contains_key(version)) {
         let known_by = finished()
             .filter(|(_, theirs)| **theirs >= version)
             .map(|(id, _)| calls[id].ended)
@@ -184,6 +187,7 @@ mod tests {
         let get = |state| (Action::Get, Saw(state));
         assert!(verdict(&[FIRST, get(State::default())]).contains("ordered before"));
         assert!(verdict(&[get(at(1, 1)), LOST]).contains("ordered before"));
+        assert!(verdict(&[FIRST, get(State { version: 2, writer: None })]).contains("no call can"));
         assert!(verdict(&[FIRST, FIRST]).contains("two values"));
         assert!(verdict(&[FIRST, get(at(2, 0))]).contains("twice"));
         assert!(verdict(&[(Action::Put, NotRun), get(at(1, 0))]).contains("cannot have written"));

@@ -1,6 +1,7 @@
 //! What must hold in every run. Progress is checked by the world, which has the clock.
 
 pub mod agreement;
+pub mod durability;
 pub mod linearizability;
 pub mod secrecy;
 
@@ -14,8 +15,14 @@ pub enum Violation {
     Progress(String),
     #[error("durability: {0}")]
     Durability(String),
+    #[error("loss: {0}")]
+    Loss(String),
     #[error("secrecy: plaintext in {0}")]
     Secrecy(&'static str),
     #[error("halted: {0}")]
     Halted(String),
+}
+
+pub fn halted(cause: impl ToString) -> Violation {
+    Violation::Halted(cause.to_string())
 }

@@ -1,23 +1,30 @@
-//! The cluster, its users and the order of events.
+//! The machines, their owners and users, and the order of events.
 
-mod replicas;
+mod blows;
+mod channels;
+mod hosts;
+mod machines;
+mod owners;
+mod recovery;
 mod users;
 
 use crate::adversary::Adversary;
 use crate::check::agreement::Agreement;
+use crate::check::durability;
 use crate::check::linearizability::{self, Call};
-use crate::machine::Machine;
-use crate::network::Network;
-use crate::scenario::CALM;
+use crate::disk::Disk;
+use crate::machine::{Machine, Node, NodeId, addresses};
+use crate::network::{Link, Network};
+use crate::scenario::{Blow, CALM, Moment};
 use crate::trace::Trace;
-use crate::{Millis, Modules, Random, Scenario, Violation, user};
+use crate::{Address, Build, Millis, Modules, Random, Scenario, Violation, user};
+use owners::Owners;
 use rand::{RngExt, SeedableRng};
-use splitbft_client::protocol::Protocol;
-use splitbft_host::replica::Event;
-use splitbft_owner::Charter;
-use splitbft_wire::Seat;
-use splitbft_wire::crypto::SigningKey;
-use splitbft_wire::link::ToClient;
+use splitbft_client::protocol::Report;
+use splitbft_host::event::{ClientId, Event};
+use splitbft_wire::history::Served;
+use splitbft_wire::link::{ToClient, ToNode};
+use splitbft_wire::{Digest, PublicKey};
 use std::collections::BTreeMap;
 use users::User;
 
@@ -25,35 +32,57 @@ const USERS: usize = 3;
 /// By then every user must have been served, and every correct replica have caught up.
 const DEADLINE: Millis = CALM + 300_000;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Happening {
-    Host(Seat, Event),
-    HostTick(Seat),
-    Disk(Seat),
-    Crash(Seat),
-    User(usize, Seat, ToClient),
+    Boot(Address),
+    Crash(Address),
+    Blow(Blow, Option<Moment>),
+    Room(Address),
+    HostTick(NodeId),
+    Log(NodeId),
+    /// From an owner, on a channel of its own.
+    Ask(NodeId, ClientId, Vec<ToNode>),
+    Served(ClientId, Served),
+    OwnersTick,
+    /// From the node whose Execution has this key.
+    User(usize, PublicKey, ToClient),
+    UserChain(usize, Address, Option<Report>),
     UserTick(usize),
 }
 
+#[derive(Debug)]
+enum Due {
+    /// With a roster's hash, it comes on a channel under that roster.
+    Host(NodeId, Option<Digest>, Event),
+    Other(Happening),
+}
+
 pub struct World<'a> {
+    modules: &'a Modules,
     scenario: &'a Scenario,
     trace: &'a mut Trace,
     random: Random,
     now: Millis,
     /// By time, then by order of scheduling.
-    agenda: BTreeMap<(Millis, u64), Happening>,
+    agenda: BTreeMap<(Millis, u64), Due>,
     steps: u64,
     network: Network,
+    /// By address.
     machines: Vec<Machine>,
+    /// Blows that wait for their moment.
+    poised: Vec<(Blow, Moment)>,
+    owners: Owners,
     users: Vec<User>,
     adversary: Adversary,
     agreement: Agreement,
     calls: Vec<Call>,
+    /// A recovery lost history where none was promised, so later answers owe nothing to earlier ones.
+    rolled_back: bool,
 }
 
 impl<'a> World<'a> {
     pub fn new(
-        modules: &Modules,
+        modules: &'a Modules,
         scenario: &'a Scenario,
         mut random: Random,
         trace: &'a mut Trace,
@@ -61,36 +90,12 @@ impl<'a> World<'a> {
         let keeps: Vec<_> =
             (0..scenario.replicas).map(|_| modules.boot(&mut random)).collect::<Result<_, _>>()?;
         let principal = random.random();
-        let charter = Charter {
-            owners: vec![SigningKey::from_seed(&random.random()).public()],
-            owner_threshold: 1,
-            root_principal: SigningKey::from_seed(&principal).public(),
-            policy: Default::default(),
-            checkpoint_interval: scenario.checkpoint_interval,
-            quota: 1 << 30,
-            replicas: keeps
-                .iter()
-                .map(|keeps| keeps.each_ref().map(|keep| keep.candidate()))
-                .collect(),
-        };
-        let genesis = splitbft_owner::genesis(&charter, &random.random(), &mut random)
-            .map_err(|error| Violation::Halted(error.to_string()))?;
-        let (roster, rules) = (&genesis.roster, modules.rules(&genesis.roster));
-        let seeds = |seat: Seat| keeps[usize::from(seat)].each_ref().map(|keep| keep.seed);
-        let adversary = Adversary::new(scenario, rules, Random::from_seed(random.random()), seeds);
-        let machines = (0..).zip(keeps).zip(genesis.wraps);
-        let machines = machines.map(|((seat, keeps), wrap)| {
-            Machine::seat(keeps, seat, roster, rules, wrap, &mut random)
-        });
-        Ok(Self {
-            machines: machines.collect::<Result<_, _>>()?,
-            users: (0..USERS)
-                .map(|_| {
-                    User::new(Protocol::new(roster.clone(), rules, &principal, random.random()))
-                })
-                .collect(),
-            agreement: Agreement::new(rules.quorum, scenario.traitors.clone()),
-            adversary,
+        let owners = Owners::found(scenario, &keeps, &principal, &mut random)?;
+        let mut world = Self {
+            users: (0..USERS).map(|_| User::new(&owners.chain, &principal, &mut random)).collect(),
+            adversary: Adversary::new(scenario, Random::from_seed(random.random())),
+            agreement: Agreement::new(modules.build.rules()),
+            modules,
             scenario,
             trace,
             random,
@@ -98,73 +103,173 @@ impl<'a> World<'a> {
             agenda: BTreeMap::new(),
             steps: 0,
             network: Network::default(),
+            machines: Vec::new(),
+            poised: Vec::new(),
+            owners,
             calls: Vec::new(),
-        })
+            rolled_back: false,
+        };
+        for keeps in keeps {
+            let disk = Disk::default();
+            disk.platter().ignores_sync = modules.build == Build::NoSync;
+            let address = world.install(disk);
+            world.start_node(address, keeps)?;
+        }
+        Ok(world)
     }
 
     pub fn run(mut self) -> Result<(), Violation> {
-        for seat in 0..self.scenario.replicas as Seat {
-            self.schedule(seat.into(), Happening::HostTick(seat));
+        for (address, time) in &self.scenario.crashes {
+            self.schedule(*time, Happening::Crash(*address));
         }
-        for (seat, time) in &self.scenario.crashes {
-            self.schedule(*time, Happening::Crash(*seat));
+        for (time, blow, moment) in &self.scenario.blows {
+            self.schedule(*time, Happening::Blow(*blow, *moment));
         }
+        self.schedule(0, Happening::OwnersTick);
         (0..USERS).for_each(|user| self.schedule(0, Happening::UserTick(user)));
 
         while !self.is_over() && self.now < DEADLINE {
-            let Some(((time, _), happening)) = self.agenda.pop_first() else { break };
+            let Some(((time, _), due)) = self.agenda.pop_first() else { break };
             self.now = time;
-            if !matches!(happening, Happening::HostTick(_) | Happening::UserTick(_)) {
-                self.trace.narrate(time, &happening);
+            match due {
+                Due::Host(id, roster, event) => {
+                    self.trace.narrate(time, &(id, &event));
+                    self.drive_host(id, roster, event)?
+                }
+                Due::Other(happening) => self.happen(happening)?,
             }
-            match happening {
-                Happening::Host(seat, event) => self.drive_host(seat, event)?,
-                Happening::HostTick(seat) => self.tick_host(seat)?,
-                Happening::Disk(seat) => self.write_disk(seat)?,
-                Happening::Crash(seat) => self.crash(seat),
-                Happening::User(user, seat, message) => self.tell_user(user, seat, message)?,
-                Happening::UserTick(user) => self.tick_user(user)?,
-            }
+            self.strike_if_due()?;
         }
-        self.trace.counts.insert("batches", self.agreement.height());
+        self.trace.counts.insert("records".into(), self.agreement.records());
         linearizability::check(&self.calls, user::KEYS)?;
         if !self.is_over() {
-            let hosts: Vec<_> =
-                self.machines.iter().map(|machine| machine.host.progress()).collect();
-            return Err(Violation::Progress(format!(
-                "none long after the faults stopped: {hosts:?}"
-            )));
+            return Err(Violation::Progress(self.describe_stall()));
+        }
+        self.check_ledgers()
+    }
+
+    fn happen(&mut self, happening: Happening) -> Result<(), Violation> {
+        use Happening::*;
+        if !matches!(happening, HostTick(_) | UserTick(_) | OwnersTick | Log(_)) {
+            self.trace.narrate(self.now, &happening);
+        }
+        match happening {
+            Boot(address) => self.boot(address),
+            Crash(address) => self.crash(address),
+            Blow(blow, None) => self.strike(blow),
+            Blow(blow, Some(moment)) => self.bring_about(moment, blow),
+            Room(address) => {
+                self.machine(address).disk.platter().full = false;
+                Ok(())
+            }
+            HostTick(id) => self.tick_host(id),
+            Log(id) => self.work_log(id),
+            Ask(id, channel, messages) => messages
+                .into_iter()
+                .try_for_each(|message| self.drive_host(id, None, Event::Owner(channel, message))),
+            Served(channel, served) => self.on_served(channel, served),
+            OwnersTick => self.tick_owners(),
+            User(user, from, message) => self.tell_user(user, &from, &message),
+            UserChain(user, from, report) => self.show_user_chain(user, from, report),
+            UserTick(user) => self.tick_user(user),
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        if self.scenario.every_host_hostile {
+            return self.now >= CALM || self.rolled_back;
+        }
+        let last = self.owners.chain.last();
+        let is_level = |address| {
+            let height = self.agreement.height(&last.hash).unwrap_or(last.start());
+            self.node_at(address).is_some_and(|node| {
+                node.is_ready_in(last)
+                    && node.host.progress().is_some_and(|own| own.executed == height)
+            })
+        };
+        self.now >= CALM
+            && self.users.iter().all(User::is_satisfied)
+            && self.owners.is_idle()
+            && !self.agreement.is_closed(&last.hash)
+            && self.correct_members().all(is_level)
+    }
+
+    /// The machines of the owners' last roster that must end up serving.
+    fn correct_members(&self) -> impl Iterator<Item = Address> {
+        addresses(self.owners.chain.last()).iter().copied().filter(|address| {
+            !self.scenario.is_hostile(*address)
+                && !self.machines[usize::from(*address)].gone_for_good
+        })
+    }
+
+    fn check_ledgers(&self) -> Result<(), Violation> {
+        for address in self.correct_members() {
+            if let Some(status) = self.node_at(address).and_then(|node| node.host.status())
+                && !durability::has_ledger(
+                    &self.machines[usize::from(address)].disk,
+                    status.ledger,
+                )?
+            {
+                return Err(Violation::Durability(format!(
+                    "machine {address} lacks the certified ledger"
+                )));
+            }
         }
         Ok(())
     }
 
-    fn is_over(&self) -> bool {
-        if self.now < CALM {
-            return false;
-        }
-        let correct = (0..).zip(&self.machines).filter(|(seat, _)| self.scenario.is_correct(*seat));
-        let mut heights = correct.map(|(_, machine)| machine.host.progress().executed);
-        self.scenario.every_host_hostile
-            || self.users.iter().all(User::is_satisfied)
-                && heights.all(|height| height == self.agreement.height())
+    fn describe_stall(&self) -> String {
+        let last = self.owners.chain.last();
+        let hosts = self.nodes().map(|node| {
+            let rank = node.chain.as_ref().map(|chain| chain.rank());
+            format!(
+                "\n  {:?} rank {rank:?} seat {:?} {:?}",
+                node.id,
+                node.seat,
+                node.host.progress()
+            )
+        });
+        format!(
+            "none long after the faults stopped. The owners are at rank {:?} from height {}, with {:?}{}",
+            self.owners.chain.rank(),
+            last.start(),
+            addresses(last),
+            hosts.collect::<String>()
+        )
+    }
+
+    fn machine(&mut self, address: Address) -> &mut Machine {
+        &mut self.machines[usize::from(address)]
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.machines.iter().filter_map(|machine| machine.node.as_ref())
+    }
+
+    fn node_at(&self, address: Address) -> Option<&Node> {
+        self.machines[usize::from(address)].node.as_ref()
+    }
+
+    /// `None` once it has stopped.
+    fn node(&mut self, id: NodeId) -> Option<&mut Node> {
+        self.machine(id.0).node.as_mut().filter(|node| node.id == id)
+    }
+
+    fn enqueue(&mut self, time: Millis, due: Due) {
+        self.steps += 1;
+        self.agenda.insert((time, self.steps), due);
     }
 
     fn schedule(&mut self, time: Millis, happening: Happening) {
-        self.steps += 1;
-        self.agenda.insert((time, self.steps), happening);
+        self.enqueue(time, Due::Other(happening));
     }
 
-    /// Sends something over the network. `None` is a user.
-    fn transmit(
-        &mut self,
-        from: Option<Seat>,
-        to: Option<Seat>,
-        happening: impl Fn() -> Happening,
-    ) {
+    /// Sends something over the network.
+    fn transmit(&mut self, link: Link, due: impl Fn() -> Due) {
         for time in
-            self.network.arrivals(self.now, (from, to), self.scenario, &mut self.random, self.trace)
+            self.network.arrivals(self.now, link, self.scenario, &mut self.random, self.trace)
         {
-            self.schedule(time, happening());
+            self.enqueue(time, due());
         }
     }
 }
