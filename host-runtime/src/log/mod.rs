@@ -202,6 +202,10 @@ impl<F: Files> Log<F> {
             Command::Certify(head) => self.ledger.certify(&mut self.files, head)?,
             Command::Fill(stretch, head) => {
                 let good = self.ledger.fill(&mut self.files, stretch, head)?;
+                // The replica counts as ready from here on, and an idle cluster may not sync for long.
+                if good && self.ledger.len() >= head.size {
+                    self.ledger.certify(&mut self.files, head)?;
+                }
                 report(Report::Filled(good, self.holdings()));
             }
             Command::Serve(asker, fetch) => {

@@ -1,7 +1,7 @@
 //! Outcomes remembered by idempotency key, so that a retry through any session runs nothing.
 
 use crate::map::Map;
-use crate::tables::{EXPIRIES, REMEMBERED, ROOM_TAKEN, trusted};
+use crate::tables::{self, EXPIRIES, REMEMBERED, ROOM_TAKEN, trusted};
 use splitbft_wire::limits::{IDEMPOTENCY_ROOM, IDEMPOTENCY_TIME, MAX_IDEMPOTENCY_KEY};
 use splitbft_wire::operation::{Action, Mistake, Name, Outcome};
 use splitbft_wire::{Digest, crypto, encode};
@@ -20,7 +20,7 @@ fn room_of_all(map: &Map) -> u64 {
     map.usage(REMEMBERED).bytes + map.usage(EXPIRIES).bytes
 }
 
-fn room_of(map: &Map, principal: &[u8]) -> u64 {
+pub fn room_of(map: &Map, principal: &[u8]) -> u64 {
     map.load(ROOM_TAKEN, principal).unwrap_or_default()
 }
 
@@ -35,9 +35,10 @@ pub fn look_up<'a>(
         return Err(Outcome::TooLarge);
     }
     let (id, action) = (encode(&(principal, key)), crypto::sha256(&[&encode(action)]));
-    match map.load::<(Digest, Outcome)>(REMEMBERED, &id) {
-        Some((first, outcome)) if first == action => Err(outcome),
-        Some(_) => Err(Outcome::Invalid(Mistake::IdempotencyKeyReused)),
+    // A mismatch costs no fuel, so it must not copy an outcome of megabytes.
+    match map.get(&tables::key(REMEMBERED, &id)).map(|entry| entry.strip_prefix(&action)) {
+        Some(Some(outcome)) => Err(trusted(outcome)),
+        Some(None) => Err(Outcome::Invalid(Mistake::IdempotencyKeyReused)),
         // Its own keys count twice, so a principal leaves as much free as it takes.
         None if room_of_all(map) + room_of(map, principal) >= IDEMPOTENCY_ROOM => {
             Err(Outcome::Invalid(Mistake::TooManyIdempotencyKeys))

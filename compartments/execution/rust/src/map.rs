@@ -83,7 +83,8 @@ impl Map {
         while let Some((start, old)) = self.undo.pop_if(|(start, _)| *start >= length) {
             let item = self.journal.split_off(start);
             let (key, _) = splitbft_wire::frame::take(&item[1..]).expect("an item holds its key");
-            self.replace(key, old.as_deref());
+            // Moved, not copied: a delete costs the same fuel whatever the value's size.
+            self.swap(key, old);
         }
     }
 
@@ -98,13 +99,17 @@ impl Map {
 
     /// Sets or removes an entry past the journal, and returns the old value.
     pub fn replace(&mut self, key: &[u8], value: Option<&[u8]>) -> Option<Bytes> {
+        self.swap(key, value.map(Bytes::from_slice))
+    }
+
+    fn swap(&mut self, key: &[u8], value: Option<Bytes>) -> Option<Bytes> {
         let usage = self.usage.entry(key.first().copied().unwrap_or_default()).or_default();
         let size = |value: &[u8]| (key.len() + value.len()) as u64 + ENTRY_OVERHEAD;
         let old = match value {
             Some(value) => {
                 usage.entries += 1;
-                usage.bytes += size(value);
-                self.entries.insert(key.into(), Bytes::from_slice(value))
+                usage.bytes += size(&value);
+                self.entries.insert(key.into(), value)
             }
             None => self.entries.remove(&key.into()),
         };

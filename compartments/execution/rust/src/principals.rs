@@ -2,6 +2,7 @@
 
 use crate::applications::Ending;
 use crate::grants;
+use crate::idempotency;
 use crate::management::is_application_name;
 use crate::map::Map;
 use crate::tables::{KEYS, PRINCIPALS};
@@ -87,6 +88,8 @@ fn give_key(map: &mut Map, principal: PrincipalInfo, key: Option<PublicKey>) -> 
 pub fn add(map: &mut Map, name: &[u8], key: Option<PublicKey>) -> Ending {
     check(is_principal_name(name), Mistake::BadName)?;
     check(map.load::<PrincipalInfo>(PRINCIPALS, name).is_none(), Mistake::NameTaken)?;
+    // Or it could collect the outcomes that are remembered for a removed namesake.
+    check(idempotency::room_of(map, name) == 0, Mistake::NameTaken)?;
     check(map.usage(PRINCIPALS).entries < MAX_PRINCIPALS, Mistake::TooManyPrincipals)?;
     give_key(map, keyless(name), key)
 }

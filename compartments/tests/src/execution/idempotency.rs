@@ -32,6 +32,18 @@ fn a_key_gets_its_first_outcome_in_any_session_of_the_same_principal() {
 }
 
 #[test]
+fn a_removed_principals_name_is_not_free_while_its_outcomes_are_remembered() {
+    let (mut executor, mut root) = Executor::with_client();
+    let mut ann = executor.add(&mut root, "ann", 2, &[]);
+    executor.expect(&mut ann, &[(put("a", "1").keyed("key"), Denied)]);
+    executor.arrange(&mut root, &[Action::RemovePrincipal("ann".into()).into()]);
+    let namesake = || Action::AddPrincipal("ann".into(), None).into();
+    executor.expect(&mut root, &[(namesake(), Invalid(NameTaken))]);
+    wait(&mut executor, 302_000);
+    executor.arrange(&mut root, &[namesake()]);
+}
+
+#[test]
 fn a_deferred_operation_leaves_its_key_free() {
     let (mut executor, mut root) = installed(1 << 30);
     let operations = [query(&[Step(REPLY, Zeros(MIB + 1), Zeros(0))]), put("a", "1").keyed("key")];

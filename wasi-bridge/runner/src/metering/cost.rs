@@ -1,6 +1,6 @@
 //! What things cost, in fuel, in stack slots, and in a compiler's work.
 
-use wasmparser::Operator;
+use wasmparser::{BlockType, Operator};
 
 /// A 64 KiB page of memory, initial or grown.
 pub const PAGE: i64 = 8192;
@@ -50,6 +50,8 @@ pub fn jumps(operator: &Operator) -> u64 {
     match operator {
         BrTable { targets } => u64::from(targets.len()) + 1,
         Loop { .. } | If { .. } | Else | Br { .. } | BrIf { .. } | Call { .. } => 1,
+        // Its end has a parameter for each result, although nothing may jump there.
+        Block { blockty: BlockType::FuncType(_) } => 1,
         CallIndirect { .. } | MemoryGrow { .. } => 4,
         MemoryCopy { .. } | MemoryFill { .. } | MemoryInit { .. } => 4,
         TableCopy { .. } | TableInit { .. } => 32,

@@ -120,6 +120,10 @@ fn a_module_at_a_limit_runs_and_one_beyond_it_is_refused() {
     assert_eq!(Execution::of(&[&with(&tangled(1000).repeat(8))]).spend(0).0, 0);
     assert_refused(&with(&tangled(1100)), Reason::Complexity, "complexity in function 2");
     assert_refused(&with(&tangled(1000).repeat(9)), Reason::Complexity, "complexity in all");
+    let (results, values) = ("i32 ".repeat(60), "i32.const 1 ".repeat(60));
+    let nest = format!("block (result {results}) ").repeat(1000) + &values + &"end ".repeat(1000);
+    let blocks = format!("(func {})", (nest + &"drop ".repeat(60)).repeat(16));
+    assert_refused(&with(&blocks), Reason::Complexity, "complexity in function 2");
     let large = with(&format!(r#"(data "{}")"#, "a".repeat(limits::MODULE_BYTES)));
     assert_refused(&large, Reason::Complexity, "bytes");
 }
