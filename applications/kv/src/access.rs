@@ -20,14 +20,14 @@ impl<C: Context> State<'_, C> {
             Request::Compact { .. } => {
                 self.map.covers(Access::Write, &[], None).then_some(()).ok_or(Error::CompactDenied)
             }
+            Request::LeaseGrant { .. } => self.require_any_write(),
             // Renewing another's lease would keep their lock held after they died.
             Request::LeaseRevoke { id } | Request::LeaseKeepAlive { id } => {
+                self.require_any_write()?;
                 self.require_attached(Access::Write, *id)
             }
             Request::LeaseTimeToLive { id, keys: true } => self.require_attached(Access::Read, *id),
-            Request::LeaseTimeToLive { keys: false, .. }
-            | Request::LeaseGrant { .. }
-            | Request::LeaseList => Ok(()),
+            Request::LeaseTimeToLive { keys: false, .. } | Request::LeaseList => Ok(()),
         }
     }
 
@@ -48,6 +48,11 @@ impl<C: Context> State<'_, C> {
             // A key that the lease's holder may not write would stop them from revoking it.
             id => self.require_attached(Access::Write, id),
         }
+    }
+
+    /// Leases take room in the quota, which a mere reader must not fill.
+    fn require_any_write(&mut self) -> Result<(), Error> {
+        self.map.covers(Access::Write, &[], Some(&[])).then_some(()).ok_or(Error::LeasesDenied)
     }
 
     fn require_write(&mut self, keys: &KeyRange, prev_kv: bool) -> Result<(), Error> {

@@ -221,6 +221,7 @@ pub struct Summary {
     /// The sum of [`Change::size`] over the log.
     pub history: u64,
     pub lease_ids_drawn: u64,
+    pub leases: u64,
     /// Whether the quota had room for the longest history, when that was last measured.
     pub is_roomy: bool,
 }
@@ -232,11 +233,12 @@ impl Summary {
         collecting: None,
         history: 0,
         lease_ids_drawn: 0,
+        leases: 0,
         is_roomy: false,
     };
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(7 * MAX_NUMBER);
+        let mut bytes = Vec::with_capacity(8 * MAX_NUMBER);
         let numbers = [
             LAYOUT_VERSION,
             self.revision as u64,
@@ -244,6 +246,7 @@ impl Summary {
             self.collecting.map_or(0, |index| u64::from(index) + 1),
             self.history,
             self.lease_ids_drawn,
+            self.leases,
             (!self.is_roomy).into(),
         ];
         push_numbers(&mut bytes, numbers);
@@ -251,8 +254,16 @@ impl Summary {
     }
 
     pub fn decode(mut bytes: &[u8]) -> Result<Self, Error> {
-        let [LAYOUT_VERSION, revision, compacted, collecting, history, lease_ids_drawn, crowded] =
-            take_numbers(&mut bytes)?
+        let [
+            LAYOUT_VERSION,
+            revision,
+            compacted,
+            collecting,
+            history,
+            lease_ids_drawn,
+            leases,
+            crowded,
+        ] = take_numbers(&mut bytes)?
         else {
             return Err(Error::UnreadableState);
         };
@@ -262,6 +273,7 @@ impl Summary {
             collecting: collecting.checked_sub(1).map(|index| index as u32),
             history,
             lease_ids_drawn,
+            leases,
             is_roomy: crowded == 0,
         })
     }

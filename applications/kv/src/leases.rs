@@ -1,6 +1,6 @@
 //! Leases. Their time is the cluster's clock, which stops while the cluster does.
 
-use crate::api::limits::{MAX_WRITTEN, MIN_LEASE_TTL};
+use crate::api::limits::{MAX_LEASES, MAX_WRITTEN, MIN_LEASE_TTL};
 use crate::api::{Error, KeyRange, LeaseId, LeaseListResponse, LeaseResponse, Revision};
 use crate::layout::{self, DEADLINES_END, DEADLINES_START, Lease};
 use crate::map::Cursor;
@@ -15,6 +15,10 @@ const ID_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 impl<C: Context> State<'_, C> {
     pub fn grant(&mut self, id: LeaseId, ttl: i64) -> Result<LeaseResponse, Error> {
+        if self.summary.leases >= MAX_LEASES {
+            return Err(Error::TooManyLeases);
+        }
+        self.summary.leases += 1;
         let id = match id {
             0 => self.draw_lease_id()?,
             id if self.stored_lease(id)?.is_some() => return Err(Error::LeaseExists { id }),
@@ -136,6 +140,7 @@ impl<C: Context> State<'_, C> {
             self.delete(&version.ok_or(Error::UnreadableState)?);
         }
         self.map.delete(&layout::lease_key(id));
+        self.summary.leases = self.summary.leases.saturating_sub(1);
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use crate::connection;
 use crate::exit::Usage;
 use crate::store::output::{self, Lines};
 use crate::store::read_stdin;
+use anyhow::{anyhow, ensure};
 use serde_json::json;
 use splitbft_client::Error;
 use splitbft_client::applications::method;
@@ -51,6 +52,10 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     let argument =
         if stdin { read_stdin(MAX_INPUT)? } else { argument.unwrap_or_default().into_vec() };
     let input = method::join(&method, &argument);
+    ensure!(
+        input.len() <= MAX_INPUT,
+        "the method and its argument pass the limit of {MAX_INPUT} bytes; split the work up"
+    );
     let client = connection.connect().await?;
     let response =
         if query { client.query(&name, input).await } else { client.execute(&name, input).await };
@@ -60,8 +65,11 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
 
     let mut object = json!({});
     output::insert_bytes(&mut object, "result", &result);
-    let printed =
-        if raw { output::write(&result) } else { output::print(json, object, Lines::of(&result)) };
+    let printed = if raw && !json {
+        output::write(&result)
+    } else {
+        output::print(json, object, Lines::of(&result))
+    };
     output::unless_reader_left(printed.map(|()| ExitCode::SUCCESS))
 }
 
@@ -70,5 +78,5 @@ pub fn with_reason(error: Error) -> anyhow::Error {
     let Error::Refused(reason) = &error else { return error.into() };
     let shown = &reason[..reason.len().min(MAX_REFUSAL_SHOWN)];
     let cut = if shown.len() < reason.len() { " (cut short)" } else { "" };
-    anyhow::anyhow!("the application refused: {:?}{cut}", String::from_utf8_lossy(shown))
+    anyhow!("the application refused: {:?}{cut}", String::from_utf8_lossy(shown))
 }

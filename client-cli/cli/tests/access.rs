@@ -66,7 +66,9 @@ fn what_is_not_granted_is_refused() {
     assert_eq!(mode.mode() & 0o777, 0o600);
     alice.may_not(&["get db/a", "put db/a 9", "lease grant 60", "call counter get"]);
 
-    root.may("principal grant alice --read db/ --write db/ --read config/ --write inbox/");
+    root.may("principal grant alice --read db/ --read config/");
+    alice.may_not(&["lease grant 60"]);
+    root.may("principal grant alice --write db/ --write inbox/");
     assert_eq!(alice.may("get db/ --prefix"), "db/a\n1\n");
     assert_eq!(alice.may("get config/a"), "2\n");
     alice.may("put inbox/a 4");
@@ -94,7 +96,10 @@ fn what_is_not_granted_is_refused() {
     ]);
     alice.run("get secret").says(r#"read the key "secret""#);
     assert!(!cluster.scratch().join("mallory").exists());
-    for script in ["value(\"secret\") = \"3\"\n\nput db/a 9\n", "\nput db/a 9\n\nget secret\n"] {
+    for script in [
+        "value(\"secret\") = \"3\"\n\nput db/a 9\n",
+        "value(\"db/a\") = \"1\"\n\nput db/a 9\n\nget secret\n",
+    ] {
         cluster
             .run_with_input(&["txn", "--as", "alice"], script.as_bytes())
             .exits(1)

@@ -37,6 +37,7 @@ pub trait Context {
     fn caller(&mut self) -> Caller;
     /// Whether one of the caller's grants on this application covers every key from `start` up to
     /// but without `end`. What those keys mean is the application's choice. A tick has no grants.
+    /// With an empty `end`, it tells whether the caller has any grant of that access.
     fn covers(&mut self, access: Access, start: &[u8], end: Option<&[u8]>) -> bool;
     fn covers_key(&mut self, access: Access, key: &[u8]) -> bool {
         self.covers(access, key, Some(&[key, &[0]].concat()))

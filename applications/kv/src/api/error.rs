@@ -82,4 +82,10 @@ pub enum Error {
     LeaseDenied { id: LeaseId },
     #[error("access denied: compacting takes a grant to write every key. Ask an admin for one")]
     CompactDenied,
+    #[error(
+        "access denied: changing leases takes a grant to write some keys. Ask an admin for one"
+    )]
+    LeasesDenied,
+    #[error("the store has its limit of {MAX_LEASES} leases; revoke some, or let keys share one")]
+    TooManyLeases,
 }

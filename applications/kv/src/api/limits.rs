@@ -35,3 +35,5 @@ pub const MAX_FLOOR: i64 = 1 << 62;
 /// In seconds. A shorter lease is lengthened to this, as etcd does by default.
 pub const MIN_LEASE_TTL: i64 = 2;
 pub const MAX_LEASE_TTL: i64 = 9_000_000_000;
+/// Their list fits in one response.
+pub const MAX_LEASES: u64 = 500_000;

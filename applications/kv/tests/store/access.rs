@@ -112,3 +112,15 @@ fn compacting_needs_a_grant_to_write_every_key() {
     machine.grants = Some(vec![(Write, "")]);
     assert!(machine.send(&compact).is_ok());
 }
+
+#[test]
+fn a_reader_can_list_leases_but_not_make_renew_or_end_one() {
+    let mut machine = Machine::default();
+    let id = ask!(machine, LeaseGrant { id: 0, ttl: 60 }).id;
+    machine.grants = Some(vec![(Read, "")]);
+    let grant = Request::LeaseGrant { id: 0, ttl: 60 };
+    for request in [grant, Request::LeaseKeepAlive { id }, Request::LeaseRevoke { id }] {
+        assert_eq!(machine.send(&request), Err(Error::LeasesDenied));
+    }
+    assert_eq!(ask!(machine, LeaseList).leases, [id]);
+}

@@ -163,3 +163,18 @@ fn a_page_costs_its_own_length_whatever_the_range_and_its_history() {
         assert!(machine.last.scanned < 50, "{}", machine.last.scanned);
     }
 }
+
+#[test]
+fn there_are_never_more_leases_than_can_be_listed() {
+    let mut machine = Machine::default();
+    for id in 1..=MAX_LEASES as LeaseId {
+        ask!(machine, LeaseGrant { id, ttl: if id == 1 { 2 } else { 60 } });
+    }
+    assert_eq!(ask!(machine, LeaseList).leases.len() as u64, MAX_LEASES);
+    machine.send(&Request::LeaseRevoke { id: 2 }).unwrap();
+    machine.now = 2000;
+    machine.settle();
+    let grant = || machine.send(&Request::LeaseGrant { id: 0, ttl: 60 }).err();
+    let errors: Vec<_> = std::iter::repeat_with(grant).take(3).collect();
+    assert_eq!(errors, [None, None, Some(Error::TooManyLeases)]);
+}

@@ -197,8 +197,9 @@ impl Context for Machine {
         self.last.calls += 1;
         let holds = |prefix: &str| {
             let keys = KeyRange::prefix(prefix);
-            start.starts_with(prefix.as_bytes())
-                && (keys.is_endless() || end.is_some_and(|end| *end <= *keys.range_end))
+            end == Some(&[])
+                || start.starts_with(prefix.as_bytes())
+                    && (keys.is_endless() || end.is_some_and(|end| *end <= *keys.range_end))
         };
         let Some(grants) = &self.grants else { return true };
         grants.iter().any(|(granted, prefix)| *granted == access && holds(prefix))

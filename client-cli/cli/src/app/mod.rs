@@ -109,7 +109,7 @@ fn explain(error: Error, module: &[u8]) -> anyhow::Error {
     {
         // It may quote the module's own names.
         return anyhow!(
-            "the module is refused: {}",
+            "the cluster refused it: {}",
             refusal.to_string().replace(char::is_control, " ")
         );
     }

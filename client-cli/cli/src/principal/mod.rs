@@ -51,7 +51,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   splitbft principal grant alice --read config/ --call counter
-  splitbft principal grant app/orders --app stock --write ''
+  splitbft principal grant app/orders --call stock --app stock --write ''
   splitbft principal grant gateway --delegate '*'")]
     Grant(Change),
     /// Take grants back, each exactly as it was given
@@ -139,7 +139,9 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
             removed.with_context(|| format!("removing {name:?}"))?;
             (json!({ "name": name }), format!("removed {name}"))
         }
-        Command::Keygen { dir, cluster_id, endpoints } => {
+        Command::Keygen { dir, cluster_id, mut endpoints } => {
+            endpoints.sort();
+            endpoints.dedup();
             let key = hex::encode(keys::generate(&dir, cluster_id, endpoints)?);
             (json!({ "key": key, "directory": dir.to_string_lossy() }), key)
         }

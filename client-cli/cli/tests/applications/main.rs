@@ -4,10 +4,14 @@
 mod common;
 mod runaways;
 
-use common::{Cluster, Output, files};
+use common::{Cluster, Output, eventually};
 use serde_json::json;
+use splitbft_client::{ask_ledger, status};
 use splitbft_example_modules::{COUNTER, ORDERS, STOCK};
 use splitbft_wire::crypto::sha256;
+use splitbft_wire::ledger::{Leaf, Published};
+use splitbft_wire::limits::MAX_INPUT;
+use splitbft_wire::link::{LedgerAnswer, LedgerQuery};
 use std::fs;
 
 fn deploy(cluster: &Cluster, name: &str, module: &[u8], more: &[&str]) -> Output {
@@ -28,6 +32,11 @@ fn an_application_is_deployed_called_upgraded_and_removed() {
     assert_eq!(cluster.ok("call counter get --query --raw"), "2");
     cluster.line("call counter increment --query").exits(1).says("which is no query");
     cluster.line("call missing get").exits(1).says("no application");
+    let too_long = vec![0; MAX_INPUT];
+    cluster
+        .run_with_input(&["call", "counter", "increment", "--stdin"], &too_long)
+        .exits(1)
+        .says("limit");
     cluster.line("call kv get").exits(2).says("use put, get");
 
     let entry =
@@ -102,7 +111,7 @@ fn the_shop_calls_its_stock_as_a_principal_of_its_own() {
 
     // Not even root lends the application its grants.
     cluster.line("call orders place tea").exits(1).says("grant");
-    cluster.ok("principal grant app/orders --app stock --read tea --write tea");
+    cluster.ok("principal grant app/orders --call stock --app stock --read tea --write tea");
     cluster.line("call orders place cups").exits(1).says("app/orders has no grant for cups");
     cluster.line("call stock take tea --as alice").exits(1).says("grant");
 
@@ -119,14 +128,23 @@ fn the_shop_calls_its_stock_as_a_principal_of_its_own() {
     assert_eq!(upgraded.json()["version"], 2);
     assert_eq!(left().exits(0).text(), "5\n");
 
-    // Hosts hold what was published in the clear, and nothing else. Refused orders published nothing.
-    let held = common::eventually("a host has stored both announcements", || {
-        let log = files(&cluster.replica_directory(0).join("log"));
-        let held =
-            String::from_utf8_lossy(&log.into_iter().flat_map(|file| file.1).collect::<Vec<_>>())
-                .into_owned();
-        ids.iter().all(|id| held.contains(&format!("order {id}"))).then_some(held)
+    // Anyone may read what was published. The refused orders published nothing.
+    let expected = ids
+        .map(|id| Published { application: "orders".into(), bytes: format!("order {id}").into() });
+    assert_eq!(published(&cluster), expected);
+}
+
+/// All that is in the ledger so far, as one host serves it.
+fn published(cluster: &Cluster) -> Vec<Published> {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let last = runtime.block_on(async { cluster.client().await.checkpoint().await }).unwrap();
+    let query = LedgerQuery::Leaves { from: 0, size: last.leaf.unwrap().ticket.index + 1 };
+    let now = runtime.block_on(status(&cluster.config())).unwrap();
+    let leaves = eventually("the host has the leaves", || {
+        match runtime.block_on(ask_ledger(&now.replicas[0].address, &now.trust, query)) {
+            Ok(LedgerAnswer::Leaves(stretch)) => Some(stretch.leaves),
+            _ => None,
+        }
     });
-    assert!(held.split("order ").skip(1).all(|rest| ids.iter().any(|id| rest.starts_with(id))));
-    assert!(!held.contains("for alice"));
+    leaves.iter().flat_map(|leaf| splitbft_wire::decode::<Leaf>(leaf).unwrap().published).collect()
 }

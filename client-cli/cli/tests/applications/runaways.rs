@@ -84,7 +84,7 @@ async fn a_bad_application_costs_one_operation_and_leaves_no_writes() {
         ("recursion", "(call $recurse)", "stack"),
         ("bomb", "(loop (drop (memory.grow (i32.const 64))) (br 0))", "memory"),
         ("pointer", &bad_pointer, "pointer"),
-        ("wild", "(i32.store (i32.const -8) (i32.const 1))", "trap"),
+        ("wild", "(i32.store (i32.const -8) (i32.const 1))", "pointer"),
         ("ping", &forward((16, 4)), "cycle"),
     ];
     for (index, (name, body, cause)) in runaways.into_iter().enumerate() {
@@ -128,9 +128,9 @@ async fn a_bad_application_costs_one_operation_and_leaves_no_writes() {
         (module("", Some("(return (i32.const 1))")), "refused"),
         (module("", Some("(unreachable)")), "trap"),
         (module("", Some("(loop (br 0))")), "fuel"),
-        (Vec::new(), "module is refused"),
-        (b"#!/bin/sh\n".into(), "module is refused"),
-        (COUNTER[..COUNTER.len() / 2].into(), "module is refused"),
+        (Vec::new(), "not valid WebAssembly"),
+        (b"#!/bin/sh\n".into(), "not valid WebAssembly"),
+        (COUNTER[..COUNTER.len() / 2].into(), "not valid WebAssembly"),
         (wat("(module (memory (export \"memory\") 1))"), "splitbft_app_1"),
         (wat("(module (import \"wasi_snapshot_preview1\" \"sched_yield\" (func)))"), "sched_yield"),
         (vec![0; MAX_MODULE + 1], "1.5 MiB"),
