@@ -60,6 +60,20 @@ def install_from_conda_forge(packages: tuple[str, ...], folder: Path) -> None:
     shutil.rmtree(cache)
 
 
+def install_from_npm(packages: tuple[str, ...], folder: Path) -> None:
+    """Install with the pinned Node.js, and run none of the packages' scripts."""
+    programs = fetch("node") / "bin"
+    options = ["--loglevel=error", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", str(folder)]
+    command = [str(programs / "node"), str(programs / "npm"), "install", *options, *packages]
+    npm = subprocess.run(command, capture_output=True, text=True, check=False)
+    if npm.returncode != 0:
+        raise FetchError(
+            f"{npm.stderr.strip()}\n"
+            f"npm could not install {', '.join(packages)}. "
+            "Check that the npm registry can be reached, then try again."
+        )
+
+
 class Tool(NamedTuple):
     """Exact package versions, and where they come from."""
 
@@ -73,12 +87,15 @@ class Tool(NamedTuple):
 
 
 PINS = {
-    # Compiles the wasm modules, whose hashes therefore change with this version.
+    # These three compile the wasm modules, whose hashes therefore change with their versions.
     "rust": Tool(
         install_from_conda_forge, ("rust==1.96.0", "rust-std-wasm32-unknown-unknown==1.96.0")
     ),
+    "zig": Tool(install_from_pypi, ("ziglang==0.15.2",)),
+    "assemblyscript": Tool(install_from_npm, ("assemblyscript@0.28.20", "long@5.3.2")),
+    "node": Tool(install_from_conda_forge, ("nodejs==26.10.0",)),
     "go": Tool(install_from_conda_forge, ("go-nocgo==1.26.3",)),
-    "linters": Tool(install_from_pypi, ("ruff==0.17.8", "mypy==2.5.0")),
+    "linters": Tool(install_from_pypi, ("ruff==0.17.8", "mypy==2.5.0", "clang-format==23.1.5")),
     "rattler": Tool(install_from_pypi, ("py-rattler==0.30.0",)),
 }
 
