@@ -1,4 +1,5 @@
 use std::io;
+use std::time::Duration;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -22,6 +23,10 @@ pub enum Error {
     Exit(u32),
     #[error("the module must write a Hello frame before it does anything else")]
     NoHello,
+    #[error("the module neither read nor exited for {} s", .0.as_secs())]
+    Overdue(Duration),
+    #[error("the module wrote over {} MiB without reading", .0 >> 20)]
+    Flood(usize),
     #[error("the keep's stdin or stdout failed: {0}")]
     Stdio(io::Error),
     #[error("the keep could not {action}: {cause}")]

@@ -6,7 +6,8 @@ use splitbft_provider::Provider;
 use splitbft_runner::native::{self, Applications, MemoryCap, OutOfMemory, Runner};
 use splitbft_runner::{Builtin, RUNNER_MODULE, SERVICE_EXPORT};
 use std::io::{Read, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use wasmtime::{Caller, Engine, ExternType, InstancePre, Linker, Memory, Store};
 
@@ -21,6 +22,8 @@ pub(crate) struct State {
     /// The part of the seed that the module has yet to draw.
     pub seed: Vec<u8>,
     pub provider: Provider,
+    /// Where each read and write notes the size of the module's memory, if anyone asks.
+    pub gauge: Option<Arc<AtomicUsize>>,
     runner: Option<Runner>,
     memory: Option<Memory>,
     cap: MemoryCap,
@@ -68,7 +71,7 @@ impl Runtime {
         check_exports(&module, uses_runner)?;
         module.initialize_copy_on_write_image().map_err(invalid)?;
         let applications = uses_runner.then(|| self.applications()).transpose()?;
-        Ok(Module { prepared, applications })
+        Ok(Module { prepared, applications, gauge: None })
     }
 
     fn applications(&self) -> Result<Applications, Error> {
@@ -111,9 +114,14 @@ fn check_exports(module: &wasmtime::Module, uses_runner: bool) -> Result<(), Err
 pub struct Module {
     prepared: InstancePre<State>,
     applications: Option<Applications>,
+    gauge: Option<Arc<AtomicUsize>>,
 }
 
 impl Module {
+    pub(crate) fn gauged(&self, gauge: Arc<AtomicUsize>) -> Self {
+        Self { gauge: Some(gauge), ..self.clone() }
+    }
+
     /// Blocks until the module exits. It reads `stdio` as stdin and writes it as stdout.
     pub fn run(
         &self,
@@ -140,6 +148,7 @@ impl Module {
             stdio: Box::new(stdio),
             seed: seed.to_vec(),
             provider: Provider::default(),
+            gauge: self.gauge.clone(),
             cap: MemoryCap(if runner.is_some() { EXECUTION_MEMORY } else { AGREEMENT_MEMORY }),
             runner,
             memory: None,

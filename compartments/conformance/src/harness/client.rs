@@ -29,13 +29,11 @@ impl Client {
     }
 
     pub fn seal(&self, header: &RequestHeader, plain: Bytes) -> Bytes {
-        let cluster_key = ExchangeKey::from_seed(&derive(&SECRET, "cluster key")).public();
-        seal(&derive(&self.key.agree(&cluster_key).unwrap(), "request"), header, plain)
+        seal(&request_key(&self.key.public()).unwrap(), header, plain)
     }
 
     pub fn sign(&self, header: RequestHeader, ciphertext: Bytes) -> Bytes {
-        let message = encode(&(b"splitbft client", &header, sha256(&[&ciphertext])));
-        encode(&Request { header, ciphertext, signature: Some(self.principal.sign(&message)) })
+        encode(&Request::signed(&self.principal, header, ciphertext))
     }
 
     /// Its date is in the future, so the session gets its batch's height.
@@ -89,6 +87,27 @@ impl Client {
     }
 }
 
+pub fn request_key(session_key: &Digest) -> Option<Digest> {
+    Some(derive(&cluster_key().agree(session_key)?, "request"))
+}
+
+impl Request {
+    pub fn signed(principal: &SigningKey, header: RequestHeader, ciphertext: Bytes) -> Self {
+        let message = encode(&(b"splitbft client", &header, sha256(&[&ciphertext])));
+        Self { header, ciphertext, signature: Some(principal.sign(&message)) }
+    }
+
+    pub fn operations(&self) -> Option<Vec<Operation>> {
+        decode(&unseal(&request_key(&self.header.session_key)?, &self.header, &self.ciphertext)?)
+    }
+
+    /// What the Execution of this identity said in `answer`.
+    pub fn reply(&self, identity: u8, answer: &Answer) -> Option<Reply> {
+        let key = derive(&exchange_key(identity).agree(&self.header.session_key)?, "answer");
+        decode(&unseal(&key, &answer.header, &answer.ciphertext)?)
+    }
+}
+
 pub fn tampered(request: &[u8], change: impl FnOnce(&mut Request)) -> Bytes {
     let mut request = borsh::from_slice(request).unwrap();
     change(&mut request);
@@ -100,7 +119,7 @@ pub fn store(request: kv::Request) -> Operation {
     action(b"kv".to_vec(), request.encode()).into()
 }
 
-/// The key of the principal that [`Executor::add`] makes with this mark.
+/// The key of the principal whose seed is `mark` repeated.
 pub fn public_key(mark: u8) -> Digest {
     SigningKey::from_seed(&[mark; 32]).public()
 }

@@ -1,16 +1,11 @@
 //! The pages' byte layouts and key derivations.
 
+use crate::notation::layouts;
 use borsh::{BorshDeserialize, BorshSerialize};
 use splitbft_primitives::{decrypt, encrypt, hmac, sha256};
 
 pub type Bytes = Vec<u8>;
 pub type Digest = [u8; 32];
-
-macro_rules! layouts {
-    ($($item:item)*) => {
-        $(#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)] $item)*
-    };
-}
 
 layouts! {
     pub struct Holder { pub key: Digest, pub measurements: Vec<Digest> }
@@ -40,6 +35,16 @@ layouts! {
         pub next: Option<Digest>,
     }
     pub struct Batch { pub stamp: u64, pub requests: Vec<Bytes> }
+    pub struct Decision { pub roster: Roster, pub policy: Bytes, pub approvals: Vec<Signer> }
+
+    #[derive(Copy)]
+    pub enum Compartment { Preparation, Confirmation, Execution }
+    #[derive(Copy)]
+    pub enum Kind { Prepare, Commit, Checkpoint, ViewChange, Binding }
+    pub struct Hello {
+        pub version: u16, pub compartment: Compartment, pub signing_key: Digest,
+        pub exchange_key: Digest,
+    }
 
     #[borsh(use_discriminant = true)]
     #[repr(u8)]
@@ -136,6 +141,15 @@ layouts! {
         pub id: [u8; 16], pub principal: Digest, pub last_used: u64, pub floor: u64,
         pub used: Vec<(u64, u64)>,
     }
+    pub struct Application {
+        pub number: u32, pub version: u32, pub module: Option<Digest>, pub wake_at: Option<u64>,
+    }
+    pub struct Clock { pub now: u64, pub highest_stamp: u64 }
+    pub struct Principal { pub name: Bytes, pub key: Option<Digest>, pub grants: Vec<Grant> }
+    pub struct Scan {
+        pub start: Bytes, pub end: Option<Bytes>, pub descending: bool, pub max_entries: u32,
+        pub max_value: u32,
+    }
     pub enum Item { Delete(Bytes), Put(Bytes, Bytes), End(Sweep) }
     pub struct Sweep {
         pub cursor: Bytes, pub balance: i64, pub pass_base: Link, pub snapshot_base: Link,
@@ -148,6 +162,10 @@ layouts! {
 
 pub fn encode(value: &(impl BorshSerialize + ?Sized)) -> Bytes {
     borsh::to_vec(value).unwrap()
+}
+
+pub fn decode<T: BorshDeserialize>(bytes: &[u8]) -> Option<T> {
+    borsh::from_slice(bytes).ok()
 }
 
 pub fn derive(parent: &Digest, purpose: &str) -> Digest {
@@ -170,6 +188,34 @@ pub fn request_digest(request: &[u8]) -> Digest {
 /// A claim whose digest is `mark` repeated.
 pub fn claim(view: u64, slot: u64, mark: u8) -> Claim {
     Claim { view, slot, digest: [mark; 32] }
+}
+
+impl Compartment {
+    pub fn name(self) -> &'static str {
+        ["preparation", "confirmation", "execution"][self as usize]
+    }
+}
+
+impl Kind {
+    pub fn signer(self) -> Compartment {
+        match self {
+            Self::Prepare | Self::Binding => Compartment::Preparation,
+            Self::Commit | Self::ViewChange => Compartment::Confirmation,
+            Self::Checkpoint => Compartment::Execution,
+        }
+    }
+}
+
+impl Decision {
+    pub const PREFIX: &[u8] = b"splitbft replace";
+
+    pub fn request(&self) -> Bytes {
+        [Self::PREFIX, &encode(self)].concat()
+    }
+
+    pub fn in_request(request: &[u8]) -> Option<Self> {
+        decode(request.strip_prefix(Self::PREFIX)?)
+    }
 }
 
 impl From<Action> for Operation {
@@ -204,6 +250,6 @@ impl Checkpoint {
 impl Record {
     pub fn link(&self) -> Link {
         let digest = sha256(&[b"splitbft record", &encode(&self.header), &self.ciphertext]);
-        Link { height: self.header.previous.height + 1, digest }
+        Link { height: self.header.previous.height.wrapping_add(1), digest }
     }
 }

@@ -1,6 +1,7 @@
 //! An application that makes whatever service calls a test scripts, which `kv` would not.
 
 use super::*;
+use borsh::BorshDeserialize;
 use splitbft_primitives::sha256;
 use std::sync::LazyLock;
 
@@ -70,6 +71,24 @@ pub fn script(steps: &[Step]) -> Bytes {
     [encode(&table), texts].concat()
 }
 
+/// A script of services and their arguments. One that is all zeros takes no room.
+pub fn script_of(calls: &[(u32, Bytes, Bytes)]) -> Bytes {
+    fn argument(bytes: &[u8]) -> Argument<'_> {
+        if bytes.iter().all(|byte| *byte == 0) { Zeros(bytes.len()) } else { Text(bytes) }
+    }
+    let steps = calls.iter().map(|(service, a, b)| Step(*service, argument(a), argument(b)));
+    script(&steps.collect::<Vec<_>>())
+}
+
+/// The steps of a script, or none if it is not one. An argument of zeros comes back empty.
+pub fn calls_in(script: &[u8]) -> Vec<(u32, &[u8], &[u8])> {
+    let table = Vec::<(u32, (u32, u32), (u32, u32))>::deserialize(&mut &script[..]);
+    let text = |(address, length): (u32, u32)| {
+        script.get(address as usize..).and_then(|it| it.get(..length as usize)).unwrap_or_default()
+    };
+    table.into_iter().flatten().map(|(service, a, b)| (service, text(a), text(b))).collect()
+}
+
 pub fn execute_on(name: &str, steps: &[Step]) -> Operation {
     Action::Execute(name.into(), script(steps)).into()
 }
@@ -103,21 +122,4 @@ pub fn data_key(key: &[u8]) -> Bytes {
 /// What the probe's code counts toward the quota.
 pub fn code_size() -> usize {
     5 + MODULE.len() + 128
-}
-
-/// An Execution that has the probe as application 1.
-pub fn installed(quota: u64) -> (Executor, Client) {
-    let mut executor = Executor::new(&Cluster::new(4).with(|roster| roster.quota = quota), 1);
-    let mut client = executor.open(1);
-    executor.arrange(&mut client, &[deploy("probe", &[])]);
-    (executor, client)
-}
-
-/// A batch's writes to the applications' entries, code and data.
-pub fn writes(executor: &Executor) -> Vec<Item> {
-    let is_theirs = |item: &&Item| match item {
-        Item::Put(key, _) | Item::Delete(key) => b"abdgm".contains(&key[0]),
-        Item::End(_) => false,
-    };
-    executor.journal.iter().filter(is_theirs).cloned().collect()
 }

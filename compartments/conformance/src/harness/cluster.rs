@@ -5,40 +5,59 @@ use hpke::{Deserializable, Kem, OpModeS, Serializable};
 use hpke::{aead::AesGcm256, kdf::HkdfSha256, kem::X25519HkdfSha256};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 use splitbft_primitives::{ExchangeKey, SigningKey, sha256};
+use std::sync::LazyLock;
 
 pub const SECRET: Digest = [0xc5; 32];
 pub const GENERATION: u32 = 3;
 pub const ROOT: Digest = [0xa0; 32];
-pub const OWNER: Digest = [9; 32];
 pub const POLICY: &[u8] = b"policy";
 pub const INTERVAL: u64 = 4;
 pub const WINDOW: u64 = 4 * INTERVAL;
+/// How many keeps of each compartment, and how many owners, have keys here.
+pub const IDENTITIES: u8 = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Prepare,
-    Commit,
-    Checkpoint,
-    ViewChange,
-    Binding,
+/// By compartment, and then the owners'.
+static KEYS: LazyLock<[Vec<SigningKey>; 4]> = LazyLock::new(|| {
+    [0, 1, 2, 3].map(|group| {
+        let seeds = (0..IDENTITIES).map(|identity| [group * IDENTITIES + identity; 32]);
+        seeds.map(|seed| SigningKey::from_seed(&derive(&seed, "signing key"))).collect()
+    })
+});
+const OWNERS: usize = 3;
+
+/// A keep's identity is its seat in [`Cluster::new`].
+pub fn seed(compartment: Compartment, identity: u8) -> Digest {
+    [compartment as u8 * IDENTITIES + identity % IDENTITIES; 32]
 }
 
-impl Kind {
-    pub fn signer(self) -> Compartment {
-        match self {
-            Self::Prepare | Self::Binding => Preparation,
-            Self::Commit | Self::ViewChange => Confirmation,
-            Self::Checkpoint => Execution,
-        }
+pub fn signing_key(compartment: Compartment, identity: u8) -> &'static SigningKey {
+    &KEYS[compartment as usize][usize::from(identity % IDENTITIES)]
+}
+
+pub fn owner_key(identity: u8) -> Digest {
+    KEYS[OWNERS][usize::from(identity % IDENTITIES)].public()
+}
+
+pub fn exchange_key(identity: u8) -> ExchangeKey {
+    ExchangeKey::from_seed(&derive(&seed(Execution, identity), "exchange key"))
+}
+
+pub fn cluster_key() -> ExchangeKey {
+    ExchangeKey::from_seed(&derive(&SECRET, "cluster key"))
+}
+
+pub fn member(identity: u8) -> Member {
+    Member {
+        holders: COMPARTMENTS.map(|compartment| Holder {
+            key: signing_key(compartment, identity).public(),
+            measurements: vec![[7; 32]],
+        }),
+        exchange_key: exchange_key(identity).public(),
     }
 }
 
-pub fn signing_key(compartment: Compartment, seat: u8) -> SigningKey {
-    SigningKey::from_seed(&derive(&seed(compartment, seat), "signing key"))
-}
-
-pub fn exchange_key(seat: u8) -> ExchangeKey {
-    ExchangeKey::from_seed(&derive(&seed(Execution, seat), "exchange key"))
+fn identity_of(group: usize, public: &Digest) -> Option<u8> {
+    (0..).zip(&KEYS[group]).find(|(_, key)| key.public() == *public).map(|(identity, _)| identity)
 }
 
 pub fn statement(kind: Kind, roster: Digest, seat: u8, claim: Claim) -> Bytes {
@@ -47,20 +66,13 @@ pub fn statement(kind: Kind, roster: Digest, seat: u8, claim: Claim) -> Bytes {
     bytes
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Cluster {
     pub roster: Roster,
 }
 
 impl Cluster {
     pub fn new(replicas: u8) -> Self {
-        let member = |seat| Member {
-            holders: COMPARTMENTS.map(|compartment| Holder {
-                key: signing_key(compartment, seat).public(),
-                measurements: vec![[7; 32]],
-            }),
-            exchange_key: exchange_key(seat).public(),
-        };
         let roster = Roster {
             version: 1,
             cluster: None,
@@ -70,13 +82,13 @@ impl Cluster {
             kept: None,
             behaviour: 1,
             secret_generation: GENERATION,
-            secret_commitment: ExchangeKey::from_seed(&derive(&SECRET, "cluster key")).public(),
+            secret_commitment: cluster_key().public(),
             policy: sha256(&[POLICY]),
             checkpoint_interval: INTERVAL as u32,
             quota: 1 << 30,
             root_principal: SigningKey::from_seed(&ROOT).public(),
             owner_threshold: 1,
-            owners: vec![SigningKey::from_seed(&OWNER).public()],
+            owners: vec![owner_key(0)],
             members: (0..replicas).map(member).collect(),
         };
         Self { roster }
@@ -106,25 +118,45 @@ impl Cluster {
         self.with(|roster| {
             (roster.cluster, roster.predecessor, roster.kept) =
                 (Some(self.id()), self.hash(), None);
-            roster.epoch += 1;
+            roster.epoch = roster.epoch.wrapping_add(1);
         })
     }
 
-    /// The request that makes this the next roster, as approved by the key of this seed.
-    pub fn replace(&self, owner: &Digest) -> Bytes {
-        let statement = encode(&(b"splitbft approval", 1u16, self.hash()));
-        let approvals = vec![(0u8, SigningKey::from_seed(owner).sign(&statement))];
-        encode(&(b"splitbft replace", &self.roster, POLICY, approvals))
+    pub fn is_genesis(&self) -> bool {
+        let Roster { cluster, predecessor, epoch, recoveries, kept, .. } = self.roster;
+        (cluster, predecessor, epoch, recoveries, kept) == (None, [0; 32], 0, 0, None)
+    }
+
+    /// `next`, as approved by the owners at these positions.
+    pub fn decision(&self, next: &Self, owners: impl IntoIterator<Item = u8>) -> Decision {
+        let statement = encode(&(b"splitbft approval", 1u16, next.hash()));
+        let approve = |owner: u8| {
+            let key = self.roster.owners.get(usize::from(owner));
+            let identity = key.and_then(|key| identity_of(OWNERS, key)).unwrap_or(IDENTITIES - 1);
+            Signer { seat: owner, signature: KEYS[OWNERS][usize::from(identity)].sign(&statement) }
+        };
+        let approvals = owners.into_iter().map(approve).collect();
+        Decision { roster: next.roster.clone(), policy: POLICY.into(), approvals }
+    }
+
+    pub fn replicas(&self) -> u8 {
+        self.roster.members.len() as u8
     }
 
     pub fn quorum(&self) -> u8 {
-        let replicas = self.roster.members.len() as u8;
-        (replicas + (replicas - 1) / 3) / 2 + 1
+        (self.replicas() + (self.replicas() - 1) / 3) / 2 + 1
+    }
+
+    /// Who holds a seat. For a seat or key that is unknown, it is a keep that does not.
+    pub fn identity(&self, compartment: Compartment, seat: u8) -> u8 {
+        let member = self.roster.members.get(usize::from(seat));
+        let key = member.map(|member| &member.holders[compartment as usize].key);
+        key.and_then(|key| identity_of(compartment as usize, key)).unwrap_or(seat)
     }
 
     pub fn sign_as(&self, compartment: Compartment, kind: Kind, seat: u8, claim: Claim) -> Signer {
-        let message = statement(kind, self.hash(), seat, claim);
-        Signer { seat, signature: signing_key(compartment, seat).sign(&message) }
+        let key = signing_key(compartment, self.identity(compartment, seat));
+        Signer { seat, signature: key.sign(&statement(kind, self.hash(), seat, claim)) }
     }
 
     pub fn vote(&self, kind: Kind, seat: u8, claim: Claim) -> Vote {
@@ -132,7 +164,16 @@ impl Cluster {
     }
 
     pub fn certificate(&self, kind: Kind, claim: Claim) -> Certificate {
-        let signers = (0..self.quorum()).map(|seat| self.vote(kind, seat, claim).signer).collect();
+        self.certificate_by(kind, claim, 0..self.quorum())
+    }
+
+    pub fn certificate_by(
+        &self,
+        kind: Kind,
+        claim: Claim,
+        seats: impl IntoIterator<Item = u8>,
+    ) -> Certificate {
+        let signers = seats.into_iter().map(|seat| self.vote(kind, seat, claim).signer).collect();
         Certificate { claim, signers }
     }
 
@@ -174,8 +215,8 @@ impl Cluster {
         (checkpoint, self.certificate(Kind::Checkpoint, checkpoint.claim(slot)))
     }
 
-    pub fn wrap(&self, seat: u8, secret: &Digest) -> (Digest, [u8; 48]) {
-        let recipient = exchange_key(seat).public();
+    pub fn wrap(&self, identity: u8, secret: &Digest) -> (Digest, [u8; 48]) {
+        let recipient = exchange_key(identity).public();
         let (encapsulated, ciphertext) =
             hpke::single_shot_seal_with_rng::<AesGcm256, HkdfSha256, X25519HkdfSha256>(
                 &OpModeS::Base,
@@ -190,18 +231,12 @@ impl Cluster {
     }
 
     /// The input that gives a keep its seat.
-    pub fn seating(&self, compartment: Compartment, seat: u8) -> Input {
+    pub fn seating(&self, compartment: Compartment, identity: u8) -> Input {
         if compartment != Execution {
             return Input::Roster(self.roster.clone());
         }
-        let (encapsulated, ciphertext) = self.wrap(seat, &SECRET);
+        let (encapsulated, ciphertext) = self.wrap(identity, &SECRET);
         Input::Provision(self.roster.clone(), encapsulated, ciphertext)
-    }
-
-    pub fn seated(&self, compartment: Compartment, seat: u8) -> Keep {
-        let mut keep = Keep::boot(compartment, seat);
-        keep.accepts(self.seating(compartment, seat));
-        keep
     }
 }
 

@@ -7,21 +7,25 @@ use std::collections::BTreeMap;
 
 pub type Map = BTreeMap<Bytes, Bytes>;
 
-pub fn seal_record(previous: Link, items: &[Item]) -> Record {
+pub fn encode_items(items: &[Item]) -> Bytes {
     let mut plain = Vec::new();
     items.iter().for_each(|item| borsh::to_writer(&mut plain, item).unwrap());
+    plain
+}
+
+pub fn seal_record(previous: Link, plain: Bytes) -> Record {
     let nonce = hmac(&derive(&SECRET, "record nonce"), &[&encode(&previous), &plain]);
     let header = RecordHeader { version: 1, secret_generation: GENERATION, previous, nonce };
     Record { ciphertext: seal(&derive(&SECRET, "record"), &header, plain), header }
 }
 
-pub fn open_record(record: &Record) -> Vec<Item> {
-    let plain = unseal(&derive(&SECRET, "record"), &record.header, &record.ciphertext).unwrap();
+pub fn open_record(record: &Record) -> Option<Vec<Item>> {
+    let plain = unseal(&derive(&SECRET, "record"), &record.header, &record.ciphertext)?;
     let (mut rest, mut items) = (plain.as_slice(), Vec::new());
     while !rest.is_empty() {
-        items.push(Item::deserialize(&mut rest).unwrap());
+        items.push(Item::deserialize(&mut rest).ok()?);
     }
-    items
+    Some(items)
 }
 
 pub fn table_size(map: &Map, table: u8) -> usize {
@@ -37,7 +41,7 @@ pub fn clock_item(now: u64, highest_stamp: u64) -> Item {
 }
 
 /// By RFC 9162's recursive definition, where Execution keeps a frontier.
-fn tree_root(leaves: &[Bytes]) -> Digest {
+pub fn tree_root(leaves: &[Bytes]) -> Digest {
     match leaves {
         [] => sha256(&[]),
         [leaf] => sha256(&[&[0], leaf]),
@@ -74,16 +78,44 @@ impl Model {
         }
     }
 
+    /// Takes the items of `record` as an import does.
+    pub fn apply(&mut self, record: &Record, items: Vec<Item>) {
+        for item in items {
+            match item {
+                Item::Put(key, value) => drop(self.map.insert(key, value)),
+                Item::Delete(key) => drop(self.map.remove(&key)),
+                Item::End(sweep) => self.sweep = sweep,
+            }
+        }
+        self.head = record.link();
+    }
+
+    pub fn load<T: BorshDeserialize>(&self, key: &[u8]) -> Option<T> {
+        decode(self.map.get(key)?)
+    }
+
+    /// A record that holds the whole map after `changes`, to reach what would take long to grow.
+    /// The sweep is left in debt, so that the next records do not repeat it all.
+    pub fn planted(&self, changes: Vec<Item>) -> (Checkpoint, Record) {
+        let base = self.head;
+        let sweep =
+            Sweep { cursor: vec![], balance: -(1 << 20), pass_base: base, snapshot_base: base };
+        let puts = self.map.iter().map(|(key, value)| Item::Put(key.clone(), value.clone()));
+        let items: Vec<_> = puts.chain(changes).chain([Item::End(sweep)]).collect();
+        let record = seal_record(base, encode_items(&items));
+        (Checkpoint { base, head: record.link(), ..self.checkpoint() }, record)
+    }
+
     /// Returns the journal in `record`, after checking that the page makes the same bytes from it.
     pub fn follow(&mut self, record: &Record) -> Vec<Item> {
-        let mut journal = open_record(record);
+        let mut journal = open_record(record).expect("the record unseals");
         journal.truncate(self.journal_length(&journal));
         assert!(self.record(&journal) == *record, "record {} differs", self.head.height);
         journal
     }
 
     /// Nothing marks a journal's end, but only one length pays for a sweep of the remaining items.
-    fn journal_length(&self, items: &[Item]) -> usize {
+    pub fn journal_length(&self, items: &[Item]) -> usize {
         let mut values: BTreeMap<_, _> = self.map.iter().collect();
         for item in items {
             match item {
@@ -136,7 +168,7 @@ impl Model {
             (sweep.balance, sweep.snapshot_base) = (0, sweep.pass_base);
         }
         items.push(Item::End(sweep.clone()));
-        let record = seal_record(self.head, &items);
+        let record = seal_record(self.head, encode_items(&items));
         self.head = record.link();
         record
     }
