@@ -23,7 +23,7 @@ GO := env -u GOROOT CGO_ENABLED=0 GOTOOLCHAIN=local .tools/go/bin/go
 GOFMT := .tools/go/bin/gofmt
 
 .DEFAULT_GOAL := help
-.PHONY: help build dev test simulate bench lint format clean wasm-toolchain etcd
+.PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
 .PHONY: lint-rust lint-python lint-go
 
 help: ## List these commands
@@ -41,6 +41,12 @@ test: wasm-toolchain ## Run the tests (ARGS=part_of_a_name)
 simulate: wasm-toolchain ## Run the simulator on 1,000 seeds
 	@$(BUILD) --bin splitbft-simulator
 	"$(RELEASE)/splitbft-simulator" --seeds 1000
+
+crash: wasm-toolchain ## Kill every process under load and resume, 50 times
+	SPLITBFT_CRASH_ROUNDS=50 $(CARGO) test $(CARGO_FLAGS) killing_every_process_under_load
+
+endurance: build ## Measure a join at 1 GiB, and 10 million overwrites (ARGS=--help)
+	@exec python3 bench/endurance.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
 bench: build etcd ## Compare with a real etcd, in about 4 minutes (ARGS=--help)
 	@exec python3 bench/compare.py --splitbft "$(RELEASE)/splitbft" $(ARGS)

@@ -1,11 +1,17 @@
 //! The `splitbft` command. Results go to stdout, and all else to stderr.
 
+mod app;
+mod backup;
 mod bench;
+mod call;
 mod connection;
 mod dev;
 mod exit;
 mod keep;
 mod node;
+mod owners;
+mod principal;
+mod progress;
 mod signals;
 mod status;
 mod store;
@@ -48,6 +54,16 @@ enum Command {
     Node(node::Options),
     #[command(flatten)]
     Store(store::Command),
+    /// Call a method of an application
+    Call(call::Options),
+    /// Deploy, upgrade, list and remove applications
+    App(app::Options),
+    /// Manage who may do what
+    Principal(principal::Options),
+    #[command(flatten)]
+    Owners(owners::Command),
+    /// Save the cluster to one encrypted file, verify one, or restore one
+    Backup(backup::Options),
     /// Show each replica and its keeps
     Status(status::Options),
     /// Load a running cluster, and measure its rate and latency
@@ -80,6 +96,11 @@ fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         Command::Dev(options) => block_on(dev::run(options, json)),
         Command::Node(options) => block_on(node::run(options, json)),
         Command::Store(command) => block_on(store::run(command, json)),
+        Command::Call(options) => block_on(call::run(options, json)),
+        Command::App(options) => block_on(app::run(options, json)),
+        Command::Principal(options) => block_on(principal::run(options, json)),
+        Command::Owners(command) => block_on(owners::run(command, json)),
+        Command::Backup(options) => block_on(backup::run(options, json)),
         Command::Status(options) => block_on(status::run(options, json)),
         Command::Bench(options) => block_on(bench::run(options, json)),
         Command::Keep(options) => keep::run(options),

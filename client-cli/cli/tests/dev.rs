@@ -147,7 +147,7 @@ fn the_quota_refuses_writes_until_there_is_room() {
 fn a_node_makes_its_directory_and_takes_its_keeps_with_it() {
     let scratch = tempfile::tempdir().unwrap();
     let mut node = Node::on_free_port(&scratch.path().join("not/there"));
-    node.wait_for_log("was missing");
+    node.wait_for_log("starts blank");
     let all = eventually("it has keeps", || Some(family(node.pid())).filter(|all| all.len() == 4));
     assert!(node.stop(Signal::TERM).success());
     eventually("all have died", || all.iter().all(|pid| is_dead(*pid)).then_some(()));

@@ -7,7 +7,7 @@ use crate::proposal::owners_of;
 use crate::rosters::approved;
 use crate::shares::Dealing;
 use crate::survey::{Errand, GLANCE, Lookout, keys};
-use crate::waiting::{Patience, with_refusal};
+use crate::waiting::{Absent, Patience, with_refusal};
 use crate::{Error, Event, NamedOwner, Owner, Proposal, Report, successor};
 use splitbft_evidence::{Implementation, Replica};
 use splitbft_wire::chain::{Broken, Epoch};
@@ -71,7 +71,7 @@ impl Owner {
     ) -> Result<Option<Proposal>, Error> {
         let mut attempts = 1..MAX_ATTEMPTS;
         loop {
-            let Some(proposal) = self.propose(change).await? else {
+            let Some(proposal) = self.propose(change, report).await? else {
                 if let Some(Seating::Restarted(id)) = change.seat {
                     let seat = usize::from(self.policy()?.seat_of(id).ok_or(Error::Roster)?);
                     let member = self.chain()?.last().roster().members[seat].clone();
@@ -88,13 +88,17 @@ impl Owner {
     }
 
     /// A proposal with this owner's signature, or none if all is already as `change` asks.
-    pub async fn propose(&mut self, change: &Change) -> Result<Option<Proposal>, Error> {
+    pub async fn propose(
+        &mut self,
+        change: &Change,
+        report: Report<'_>,
+    ) -> Result<Option<Proposal>, Error> {
         let survey = self.look(Errand::Look).await?;
         let last = self.chain()?.last();
         let mut draft = change.draft(last)?;
         survey.check_quorum(last)?;
         if let Some(seating) = &change.seat {
-            self.seat(&mut draft, seating).await?;
+            self.seat(&mut draft, seating, report).await?;
         }
         let decision = draft.finish()?;
         if decision == successor(last) {
@@ -104,7 +108,12 @@ impl Owner {
         self.put_forward(decision, last).map(Some)
     }
 
-    async fn seat(&self, draft: &mut Draft, seating: &Seating) -> Result<(), Error> {
+    async fn seat(
+        &self,
+        draft: &mut Draft,
+        seating: &Seating,
+        report: Report<'_>,
+    ) -> Result<(), Error> {
         let mut replicas = draft.policy.replicas.clone();
         let seat = match seating {
             Seating::Restarted(id) => draft.seat_of(*id)?,
@@ -122,7 +131,7 @@ impl Owner {
         let replica = replicas[seat].clone();
 
         // Evidence comes first, since a blank node keeps the first chain that it is offered.
-        let survey = self.look_at(&replicas[seat..=seat], Errand::Look).await;
+        let survey = self.await_nodes(&replicas[seat..=seat], Absent::Down, report).await?;
         let sight = survey.sight(0)?;
         if seat == draft.roster.members.len() {
             draft.add(replica.clone(), &sight.evidence)?;

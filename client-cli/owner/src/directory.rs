@@ -132,6 +132,11 @@ impl Owner {
         if cluster_id.into_iter().chain(known).any(|id| id != chain.cluster_id()) {
             return Err(Error::OtherCluster(chain.cluster_id()));
         }
+        let is_rival =
+            |own: &Chain| own.find(&chain.last().hash).is_none() && !own.yields_to(&chain);
+        if self.chain.as_ref().is_some_and(is_rival) {
+            return Err(Error::Rival);
+        }
         dealings.retain(|dealing| dealing.belongs_to(&chain));
         self.open_share(&dealings, chain.last().roster())?;
         self.store(chain, dealings)
@@ -157,7 +162,7 @@ impl Owner {
     }
 
     /// Adds to the public file. It keeps a later chain that another process stored meanwhile.
-    pub(crate) fn store(&mut self, chain: Chain, added: Vec<Dealing>) -> Result<(), Error> {
+    pub(crate) fn store(&mut self, mut chain: Chain, added: Vec<Dealing>) -> Result<(), Error> {
         let _lock = lock(&self.directory)?;
         let empty = Public { steps: Vec::new(), dealings: Vec::new() };
         let mut public = CLUSTER.read_if_present(&self.public_file())?.unwrap_or(empty);
@@ -165,12 +170,14 @@ impl Owner {
         if stored.is_some_and(|roster| roster.cluster_id() != chain.cluster_id()) {
             return Err(Error::Occupied(self.directory.clone()));
         }
-        if stored.is_some_and(|roster| (roster.recoveries, roster.epoch) > chain.rank()) {
-            self.chain = Some(Chain::from_genesis(public.steps.clone())?);
-        } else {
-            public.steps = steps(&chain);
-            self.chain = Some(chain);
+        if stored.is_some_and(|roster| chain.find(&roster.hash()).is_none()) {
+            let stored = Chain::from_genesis(public.steps)?;
+            if !stored.yields_to(&chain) {
+                chain = stored;
+            }
         }
+        public.steps = steps(&chain);
+        self.chain = Some(chain);
         for dealing in added {
             if public.dealings.iter().all(|known| known.circle != dealing.circle) {
                 public.dealings.push(dealing);

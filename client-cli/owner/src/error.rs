@@ -81,6 +81,8 @@ pub enum Error {
 
     #[error("no answer from the node at {0}: {1}")]
     Unreachable(String, String),
+    #[error("no answer from the node at {0} in time; it may be starting, stuck or cut off")]
+    Slow(String),
     #[error(
         "{seated} replicas hold their seats, and a quorum is {quorum}. \
          If the others' keeps have stopped, only `splitbft recover` can help"
@@ -101,6 +103,8 @@ pub enum Error {
         .kept.0, .kept.1, .seen.0, .seen.1
     )]
     KeepsLess { kept: (u64, Height), seen: (u64, Height) },
+    #[error("it forks from the rosters known here, and is older or lacks today's owners' approval")]
+    Rival,
     #[error("it is for another cluster, whose id is {}", hex::encode(.0))]
     OtherCluster(splitbft_wire::Digest),
     #[error(transparent)]
@@ -123,7 +127,7 @@ impl Error {
             Read(..) | File(..) | Invalid(_) | Policy(_) | NoKey(_) | NoCluster(_) => {
                 Failure::Usage
             }
-            Unreachable(..) | NoQuorum { .. } | TooFewDisks { .. } | TimedOut { .. } => {
+            Unreachable(..) | Slow(_) | NoQuorum { .. } | TooFewDisks { .. } | TimedOut { .. } => {
                 Failure::Unavailable
             }
             Evidence(..)
@@ -131,7 +135,8 @@ impl Error {
             | KeepsLess { .. }
             | OtherCluster(_)
             | Broken(_)
-            | BadShares => Failure::Trust,
+            | BadShares
+            | Rival => Failure::Trust,
             _ => Failure::Refused,
         }
     }

@@ -3,6 +3,7 @@
 use crate::draft::seats;
 use crate::shares::Dealing;
 use crate::survey::Survey;
+use crate::waiting::Absent;
 use crate::{Charter, ClusterFile, Error, NamedOwner, Owner, Report, genesis};
 use splitbft_evidence::{Implementation, Policy};
 use splitbft_wire::chain::Chain;
@@ -24,7 +25,7 @@ impl Owner {
             return Err(Error::NotOwner);
         }
         let root = self.begin_founding()?;
-        let survey = self.await_nodes(&file.replicas, report).await?;
+        let survey = self.await_nodes(&file.replicas, Absent::Awaited, report).await?;
 
         let mut policy = Policy::unprotected(Vec::new(), file.replicas.clone());
         for module in builtin.iter().chain(&file.modules) {

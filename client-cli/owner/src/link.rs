@@ -33,6 +33,7 @@ impl Link {
     pub async fn open(address: &str) -> Result<Self, Error> {
         match connect_owner(address).await {
             Ok((evidence, channel)) => Ok(Self { evidence, address: address.into(), channel }),
+            Err(splitbft_channels::Error::TimedOut) => Err(Error::Slow(address.into())),
             Err(error) => Err(Error::Unreachable(address.into(), error.to_string())),
         }
     }
@@ -84,7 +85,7 @@ impl Link {
             self.channel.next().await.ok_or(io::ErrorKind::UnexpectedEof)?
         };
         let frame = tokio::time::timeout(limit, exchange).await;
-        let frame = frame.map_err(|_| self.failed(format!("none within {} s", limit.as_secs())))?;
+        let frame = frame.map_err(|_| Error::Slow(self.address.clone()))?;
         match decode(&frame.map_err(|error: io::Error| self.failed(error))?) {
             Some(FromNode::Refused(cause)) => {
                 let shown: String = cause.chars().take(MAX_REFUSAL).collect();

@@ -5,6 +5,7 @@ use crate::proposal::owners_of;
 use crate::rosters::approved;
 use crate::shares::Dealing;
 use crate::survey::{Errand, Survey};
+use crate::waiting::Absent;
 use crate::{Error, Event, Owner, Proposal, Reach, Report, recovery, recovery_step};
 use splitbft_evidence::Implementation;
 use splitbft_wire::Height;
@@ -20,7 +21,7 @@ pub struct Recovery {
     pub without: Vec<u16>,
     /// Modules to allow from now on.
     pub allow: Vec<Implementation>,
-    /// Whether to wait for nodes that are still starting, before going on with a quorum.
+    /// Whether to wait for nodes that do not listen yet, before going on with a quorum.
     pub await_all: bool,
     /// A recovery number that another owner has spent.
     pub above: u32,
@@ -54,10 +55,11 @@ impl Owner {
         options: &Recovery,
         report: Report<'_>,
     ) -> Result<Option<Proposal>, Error> {
-        if options.await_all {
-            // Whoever stays silent is named when the disks are read.
-            let _ = self.await_nodes(&self.policy()?.replicas, report).await;
-        }
+        let mut awaited = self.policy()?.replicas;
+        awaited.retain(|replica| !options.without.contains(&replica.id));
+        let absent = if options.await_all { Absent::Awaited } else { Absent::Down };
+        // Whoever stays silent is named when the disks are read.
+        let _ = self.await_nodes(&awaited, absent, report).await;
         let survey = self.look(Errand::Offer).await?;
         let last = self.chain()?.last();
         let ready = survey.statuses(last).filter(|status| status.ready).count();
@@ -128,6 +130,9 @@ impl Owner {
         match self.check_unovertaken(proposal.roster(), &survey) {
             Ok(_) => {
                 let (chain, dealings) = self.complete(proposal, self.chain()?.clone()).await?;
+                if !self.chain()?.yields_to(&chain) {
+                    return Err(Error::Rival);
+                }
                 self.store(chain, dealings)?;
             }
             Err(Error::Applied) => {}

@@ -6,6 +6,7 @@ use crate::draft::Draft;
 use crate::recover::check_keeps;
 use crate::rosters::sign_as_owner;
 use crate::survey::{Errand, Survey};
+use crate::waiting::Absent;
 use crate::{Error, Owner, Proposal, Reach, Report, successor};
 use splitbft_channels::fetch_chain;
 use splitbft_evidence::{Implementation, Replica};
@@ -55,7 +56,7 @@ impl Owner {
         report: Report<'_>,
     ) -> Result<Proposal, Error> {
         check_replicas(&options.replicas)?;
-        let survey = self.await_nodes(&options.replicas, report).await?;
+        let survey = self.await_nodes(&options.replicas, Absent::Awaited, report).await?;
         let (best, chain) = self.seeded_history(&survey, report).await?;
         let previous = chain.find(&best.roster).ok_or(Broken::Unconnected)?;
 
@@ -151,7 +152,10 @@ impl Owner {
                 .extend(self.read_disk(replica, &chain, report).await?.map(|reach| (reach, chain)));
         }
         histories.into_iter().max_by_key(|(reach, _)| *reach).ok_or_else(|| {
-            survey.silence().unwrap_or(Error::Invalid("no node was seeded from the backup".into()))
+            survey
+                .silences()
+                .next()
+                .unwrap_or(Error::Invalid("no node was seeded from the backup".into()))
         })
     }
 }

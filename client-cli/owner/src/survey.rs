@@ -45,7 +45,7 @@ pub(crate) fn keys(member: &Member) -> ([PublicKey; 3], PublicKey) {
 /// Whether `news` is a later chain of the same cluster.
 fn outranks(news: &Chain, own: &Chain) -> bool {
     (own.first().hash, own.cluster_id()) == (news.first().hash, news.cluster_id())
-        && own.rank() < news.rank()
+        && own.yields_to(news)
 }
 
 impl Sight {
@@ -75,8 +75,15 @@ impl Sight {
     }
 }
 
+/// Why a node gave no [`Sight`].
+#[derive(Clone)]
+enum Silence {
+    Slow,
+    Failed(String),
+}
+
 /// By seat.
-pub(crate) struct Survey(Vec<(Replica, Result<Sight, String>)>);
+pub(crate) struct Survey(Vec<(Replica, Result<Sight, Silence>)>);
 
 impl Survey {
     pub fn replica(&self, seat: usize) -> &Replica {
@@ -85,12 +92,15 @@ impl Survey {
 
     pub fn sight(&self, seat: usize) -> Result<&Sight, Error> {
         let (replica, seen) = &self.0[seat];
-        seen.as_ref().map_err(|cause| Error::Unreachable(replica.address.clone(), cause.clone()))
+        seen.as_ref().map_err(|silence| match silence {
+            Silence::Slow => Error::Slow(replica.address.clone()),
+            Silence::Failed(cause) => Error::Unreachable(replica.address.clone(), cause.clone()),
+        })
     }
 
-    /// The first replica that did not answer.
-    pub fn silence(&self) -> Option<Error> {
-        (0..self.0.len()).find_map(|seat| self.sight(seat).err())
+    /// Why each of the others did not answer.
+    pub fn silences(&self) -> impl Iterator<Item = Error> {
+        (0..self.0.len()).filter_map(|seat| self.sight(seat).err())
     }
 
     pub fn answers(&self) -> impl Iterator<Item = (usize, &Sight)> {
@@ -128,7 +138,7 @@ pub(crate) struct Lookout {
     visiting: HashSet<String>,
     /// Links to seated nodes, each with the roster that it was last seen on.
     links: HashMap<String, (Link, Option<Digest>)>,
-    seen: HashMap<String, Result<Sight, String>>,
+    seen: HashMap<String, Result<Sight, Silence>>,
 }
 
 impl Lookout {
@@ -155,7 +165,7 @@ impl Lookout {
         self.seen.retain(|address, _| listed(address));
         let seen = |replica: &Replica| {
             let seen = self.seen.get(&replica.address).cloned();
-            (replica.clone(), seen.unwrap_or_else(|| Err("none yet".into())))
+            (replica.clone(), seen.unwrap_or(Err(Silence::Slow)))
         };
         Survey(replicas.iter().map(seen).collect())
     }
@@ -171,8 +181,8 @@ impl Lookout {
                     }
                     Ok(sight)
                 }
-                Err(Error::Unreachable(_, cause)) => Err(cause),
-                Err(error) => Err(error.to_string()),
+                Err(Error::Unreachable(_, cause)) => Err(Silence::Failed(cause)),
+                Err(_) => Err(Silence::Slow),
             };
             self.seen.insert(address, seen);
         }

@@ -13,6 +13,14 @@ pub(crate) const POLL: Duration = Duration::from_millis(25);
 /// A wait that is shorter than this is not worth a word.
 pub(crate) const BRIEF: Duration = Duration::from_secs(2);
 
+/// How to take an address at which nothing listens.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Absent {
+    Awaited,
+    /// Its node is down, unless it was started a moment ago.
+    Down,
+}
+
 /// Fails a wait in which a mark of progress stays the same for too long.
 pub(crate) struct Patience<T> {
     limit: Duration,
@@ -51,19 +59,29 @@ pub(crate) fn with_refusal(what: &str, survey: &Survey) -> String {
 }
 
 impl Owner {
-    /// Waits until a node answers at each address.
+    /// Waits until a node answers at each address. One listens while its keeps still boot.
     pub(crate) async fn await_nodes(
         &self,
         replicas: &[Replica],
+        absent: Absent,
         report: Report<'_>,
     ) -> Result<Survey, Error> {
         let (mut lookout, mut patience) = (Lookout::default(), Patience::new(self.patience));
-        let mut remark_at = Some(Instant::now() + BRIEF);
+        let (began, mut remarked) = (Instant::now(), false);
         loop {
-            let survey = lookout.survey(replicas, None, &Errand::Look, THOROUGH).await;
-            let Some(silence) = survey.silence() else { return Ok(survey) };
-            if remark_at.take_if(|at| Instant::now() > *at).is_some() {
-                report(Event::Note(format!("{silence}; waiting for it")));
+            let survey = lookout.survey(replicas, None, &Errand::Look, GLANCE).await;
+            let slow = survey.silences().find(|silence| matches!(silence, Error::Slow(_)));
+            let overdue = began.elapsed() > BRIEF;
+            let given_up = overdue && slow.is_none() && absent == Absent::Down;
+            let Some(silence) = slow.or_else(|| survey.silences().next()) else {
+                return Ok(survey);
+            };
+            if given_up {
+                return Err(silence);
+            }
+            if overdue && !std::mem::replace(&mut remarked, true) {
+                let seconds = self.patience.as_secs();
+                report(Event::Note(format!("{silence}. Waiting up to {seconds} s")));
             }
             let answered = survey.answers().count();
             patience.pause(answered, "").await.map_err(|_| silence)?;

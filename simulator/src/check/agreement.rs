@@ -100,10 +100,11 @@ impl Agreement {
     }
 
     fn term(&mut self, roster: &Digest) -> &mut Term {
-        self.terms.get_mut(roster).expect("a keep has taken this roster")
+        self.terms.get_mut(roster).expect("the roster was learnt")
     }
 
-    fn on_seated(&mut self, keep: &Hello, roster: &Roster) -> Result<(), Violation> {
+    /// A line of history may pass through a roster that no keep ever took.
+    pub fn learn(&mut self, roster: &Roster) -> Digest {
         let rules = (self.rules)(roster);
         let seat_of = |key| roster.seat_of(Compartment::Confirmation, key);
         self.terms.entry(rules.roster).or_insert_with(|| {
@@ -119,7 +120,12 @@ impl Agreement {
                 closed,
             }
         });
-        let before = self.seated.insert(keep.key, rules.roster);
+        rules.roster
+    }
+
+    fn on_seated(&mut self, keep: &Hello, roster: &Roster) -> Result<(), Violation> {
+        let hash = self.learn(roster);
+        let before = self.seated.insert(keep.key, hash);
         let rises = before.is_none_or(|before| self.terms[&before].roster.epoch < roster.epoch);
         require(rises && roster.seat_of(keep.compartment, &keep.key).is_some(), || {
             format!("a keep took a seat in epoch {} that is not open to it", roster.epoch)

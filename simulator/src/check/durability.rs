@@ -32,11 +32,11 @@ pub fn could_recover(disk: &Disk, point: Point) -> Result<bool, Violation> {
     Ok(from_there && history.top >= point.height)
 }
 
-/// Whether this disk has the leaves that make `head`. A run's ledger fits one stretch.
+/// Whether this disk has synced the leaves that make `head`. A run's ledger fits one stretch.
 pub fn has_ledger(disk: &Disk, head: TreeHead) -> Result<bool, Violation> {
     let mut frontier = Frontier::default();
     if let (_, Some(Served::Leaves(stretch))) =
-        reopen(disk.copy(), Fetch::Leaves { from: 0, size: head.size })?
+        reopen(disk.synced_copy(), Fetch::Leaves { from: 0, size: head.size })?
     {
         stretch.leaves.iter().for_each(|leaf| frontier.push(leaf));
     }

@@ -55,6 +55,7 @@ impl World<'_> {
         self.trace
             .narrate(self.now, &("enter", id, chain.rank(), roster, chain.last().start(), seat));
         self.adversary.overhear_chain(&chain, self.modules.build.rules()(chain.last().roster()));
+        self.agreement.learn(chain.last().roster());
         let node = self.running(id);
         if seat.is_some() && seat != node.seat_in(chain.last()) {
             return Err(Violation::Agreement(format!("machine {} took another's seat", id.0)));

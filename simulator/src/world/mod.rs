@@ -202,8 +202,11 @@ impl<'a> World<'a> {
         })
     }
 
-    fn check_ledgers(&self) -> Result<(), Violation> {
-        for address in self.correct_members() {
+    fn check_ledgers(&mut self) -> Result<(), Violation> {
+        for address in self.correct_members().collect::<Vec<_>>() {
+            if let Some(id) = self.node_at(address).map(|node| node.id) {
+                self.work_log(id)?;
+            }
             if let Some(status) = self.node_at(address).and_then(|node| node.host.status())
                 && !durability::has_ledger(
                     &self.machines[usize::from(address)].disk,

@@ -11,7 +11,7 @@ mod seed;
 mod verify;
 
 use crate::exit::{self, Untrusted, Usage};
-use crate::owners::Location;
+use crate::owners::{Location, hex_32};
 use crate::progress::Progress;
 use crate::signals;
 use anyhow::{anyhow, ensure};
@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use verify::Backup;
 
 #[derive(clap::Args)]
+#[command(override_usage = "splitbft backup [OPTIONS] <FILE>\n       splitbft backup <COMMAND>")]
 #[command(
     subcommand_negates_reqs = true,
     after_help = "\
@@ -73,7 +74,7 @@ struct Source {
     /// The backup
     file: PathBuf,
     /// Refuse a backup of any other cluster
-    #[arg(long, value_name = "HEX", value_parser = |text: &str| <Digest as hex::FromHex>::from_hex(text.trim()))]
+    #[arg(long, value_name = "HEX", value_parser = hex_32)]
     cluster_id: Option<Digest>,
 }
 

@@ -18,6 +18,7 @@ use splitbft_wire::roster::{Compartment, Holder, Member};
 use splitbft_wire::vote::{Certificate, Checkpoint, Claim, Kind, Link, Signer, StableCheckpoint};
 use splitbft_wire::{Height, Seat, Version};
 use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use tempfile::NamedTempFile;
 
@@ -224,14 +225,16 @@ async fn fewer_hosts_than_a_quorum_give_no_backup() {
 }
 
 #[tokio::test]
-async fn any_flipped_byte_cut_or_added_byte_is_refused() {
+async fn a_flipped_byte_a_cut_or_an_added_byte_is_refused_in_every_part() {
     let file = World::new().back_up([Some((TOP, HONEST)); 4]).await.unwrap();
     let good = fs::read(&file).unwrap();
-    for offset in 0..good.len() {
+    // The step is shorter than a frame's checksum and its length.
+    for offset in (0..good.len()).step_by(3) {
         let mut flipped = good.clone();
         flipped[offset] ^= 1;
         for damaged in [&flipped, &good[..offset]] {
-            fs::write(&file, damaged).unwrap();
+            file.as_file().write_all_at(damaged, 0).unwrap();
+            file.as_file().set_len(damaged.len() as u64).unwrap();
             assert!(verify(&file).await.is_err(), "at byte {offset}");
         }
     }

@@ -51,7 +51,6 @@ impl Replicas {
         let fix = "choose other ports with --port, or free ones with --port 0";
         let mut replicas = Vec::new();
         for (id, listen) in (0..).zip(addresses) {
-            std::fs::create_dir_all(directory.replica(id))?;
             let address = self.start(directory, id, *listen, fix).await?.to_string();
             replicas.push(Replica { id, address });
         }

@@ -68,14 +68,8 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
 async fn serve(options: &Options, json: bool) -> anyhow::Result<Infallible> {
     let directory = &options.dir;
     let Settings { listen, cluster_id, modules } = Settings::read(directory, options.listen)?;
-    if !directory.exists() {
-        std::fs::create_dir_all(directory)
-            .with_context(|| format!("cannot make the directory {}", directory.display()))?;
-        tracing::warn!(
-            "the directory {} was missing, so the replica is blank",
-            directory.display()
-        );
-    }
+    std::fs::create_dir_all(directory)
+        .with_context(|| format!("cannot make the directory {}", directory.display()))?;
     let bind = async || Node::bind(directory, listen, cluster_id).await;
     let node = signals::outwait_the_dying(bind, is_held).await?;
 

@@ -110,7 +110,7 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     let mut owner = options.location.open()?;
     options.stage.check(&mut owner, "admit").await?;
     let proposal = match &options.stage.propose {
-        Some(_) => owner.propose(&change).await?,
+        Some(_) => owner.propose(&change, &reporter()).await?,
         None => owner.admit(&change, &reporter()).await?,
     };
     match (proposal, &options.stage.propose) {

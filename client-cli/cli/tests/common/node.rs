@@ -14,7 +14,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// Runs `node --dir DIRECTORY ARGUMENTS`, and returns once it listens.
+    /// Runs `node --dir DIRECTORY ARGUMENTS`, and returns once it answers owners.
     pub fn start(directory: &Path, arguments: &[&str]) -> Self {
         let (log, stdout) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         let mut command = splitbft(&["node", "--json", "--dir"]);
@@ -22,8 +22,9 @@ impl Node {
         command.stdout(stdout.reopen().unwrap()).stderr(log.reopen().unwrap());
         let process = Process(command.spawn().unwrap());
         let mut node = Self { process, log, address: String::new() };
-        node.address = eventually("the node listens", || {
+        node.address = eventually("the node answers", || {
             assert!(node.is_running(), "the node ended");
+            node.log().find("waiting for admission")?;
             let line: serde_json::Value = serde_json::from_str(&read(stdout.path())).ok()?;
             Some(line["address"].as_str()?.to_owned())
         });

@@ -116,7 +116,7 @@ fn a_flipped_byte_in_any_file_is_named_and_repaired() {
 fn a_deleted_directory_is_named_and_repaired() {
     Trial::start().restart_after(|trial| {
         fs::remove_dir_all(trial.cluster.replica_directory(VICTIM)).unwrap();
-        vec![format!("replica-{VICTIM} was missing")]
+        vec![format!("replica-{VICTIM}/log is missing")]
     });
 }
 

@@ -6,7 +6,7 @@ mod common;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use common::{Cluster, Signal, eventually, files, run, signal, splitbft};
+use common::{Cluster, Node, Signal, copy_directory, eventually, files, run, signal, splitbft};
 use splitbft_client::Config;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -78,6 +78,26 @@ fn an_impostor_that_answers_first_does_not_stop_a_client() {
     pids.iter().for_each(|pid| signal(*pid, Signal::CONT));
     common::Output::from(put.wait_with_output().unwrap()).exits(0);
 
-    let status = run(&mut command_with(&cluster, "status", &config, &["status"])).exits(0).text();
-    assert!(status.contains("Replica 3 is down: evidence refused"), "{status}");
+    // The roster names the replica that the configuration lacks.
+    let status = run(&mut command_with(&cluster, "status", &config, &["status", "--json"]));
+    assert_eq!(status.exits(0).json()["replicas"][3]["pid"], pids[3]);
+}
+
+#[test]
+fn a_client_whose_cluster_was_replaced_by_another_exits_4() {
+    let mut cluster = Cluster::start(4);
+    cluster.run(&["put", "a", "b", "--timeout", "120"]).exits(0);
+    let other = cluster.start_another(4);
+    cluster.stop(Signal::TERM);
+    other.kill_replica(0);
+    let endpoints = cluster.config().endpoints;
+    // Nodes of the other cluster take over its addresses.
+    let _nodes = [0, 1].map(|index| {
+        let copy = cluster.scratch().join(format!("copy-{index}"));
+        copy_directory(&other.replica_directory(0), &copy);
+        Node::start(&copy, &["--listen", &endpoints[index]])
+    });
+    let id = hex::encode(other.config().cluster_id);
+    cluster.run(&["get", "a", "--timeout", "3600"]).exits(4).says(&id);
+    assert!(cluster.run(&["status"]).exits(4).text().contains(&id));
 }
