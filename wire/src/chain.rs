@@ -50,6 +50,10 @@ impl Epoch {
         closed.or(self.roster().kept.map(|kept| kept.height)).unwrap_or(0)
     }
 
+    fn rank(&self) -> (u32, u64) {
+        (self.roster().recoveries, self.roster().epoch)
+    }
+
     pub fn point(&self, height: Height) -> Point {
         Point { roster: self.hash, height }
     }
@@ -156,24 +160,32 @@ impl Chain {
     }
 
     pub fn rank(&self) -> (u32, u64) {
-        (self.last().roster().recoveries, self.last().roster().epoch)
+        self.last().rank()
     }
 
-    /// Whether to give this line up for `other`. Former owners can sign a recovery from their own
-    /// time, so a fork counts only if enough of today's owners are among those who approved it.
+    /// Whether to give this line up for `other`.
     pub fn yields_to(&self, other: &Self) -> bool {
-        let current = self.last().roster();
-        let Some(fork) = other.0.iter().rposition(|epoch| self.position(&epoch.hash).is_some())
-        else {
-            return other.rank() > self.rank();
+        other.rank() > self.rank() && self.heeds(other)
+    }
+
+    /// Whether `other` can be the work of today's owners. Former ones can sign a recovery from
+    /// their own time, also on top of one that was abandoned. So enough of today's must have
+    /// approved a fork's last recovery, or a roster of it that outranks this line.
+    pub fn heeds(&self, other: &Self) -> bool {
+        let recovered = other.0.iter().rfind(|epoch| epoch.roster().kept.is_some());
+        let Some(recovered) = recovered.filter(|epoch| self.find(&epoch.hash).is_none()) else {
+            return true;
         };
-        let then = other.0[fork].roster();
-        let approvals =
-            other.0[fork + 1..].iter().take(1).flat_map(|next| &next.step.decision.approvals);
-        let approvers =
-            approvals.filter_map(|approval| then.owners.get(usize::from(approval.owner)));
-        let still_owners = approvers.filter(|key| current.owners.contains(key)).count();
-        other.rank() > self.rank() && still_owners >= current.owner_threshold.into()
+        let today = self.last().roster();
+        let approved = |then: &Epoch, next: &Epoch| {
+            let positions = next.step.decision.approvals.iter().map(|approval| approval.owner);
+            let keys = positions.filter_map(|owner| then.roster().owners.get(usize::from(owner)));
+            keys.filter(|key| today.owners.contains(key)).count() >= today.owner_threshold.into()
+        };
+        other.find(&self.last().hash).is_some()
+            || other.0.iter().zip(&other.0[1..]).any(|(then, next)| {
+                (next.hash == recovered.hash || next.rank() > self.rank()) && approved(then, next)
+            })
     }
 
     fn position(&self, roster: &Digest) -> Option<usize> {

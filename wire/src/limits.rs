@@ -12,6 +12,8 @@ pub const MAX_CHECKPOINT_INTERVAL: u32 = 128;
 /// Checkpoint intervals in the window of open slots.
 pub const WINDOW_INTERVALS: u64 = 4;
 pub const MAX_QUOTA: u64 = 1 << 30;
+/// The highest revision floor that owners sign. It leaves the store as many revisions again.
+pub const MAX_REVISION_FLOOR: u64 = 1 << 62;
 
 /// An input frame of Preparation or Confirmation. The largest NewView is 4.5 MB.
 pub const MAX_AGREEMENT_FRAME: usize = 8 * MIB;

@@ -23,21 +23,47 @@ impl From<Action> for Operation {
 
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Action {
-    Execute { application: Name, input: Vec<u8> },
-    Query { application: Name, input: Vec<u8> },
+    Execute {
+        application: Name,
+        input: Vec<u8>,
+    },
+    Query {
+        application: Name,
+        input: Vec<u8>,
+    },
     /// Installs or upgrades, and runs the module's migrate on `input`. Done with its new version, a `u32`.
-    Deploy { application: Name, module: Vec<u8>, input: Vec<u8> },
+    Deploy {
+        application: Name,
+        module: Vec<u8>,
+        input: Vec<u8>,
+    },
     /// Removes an application and its data.
-    Remove { application: Name },
+    Remove {
+        application: Name,
+    },
     /// Done with a list of [`ApplicationInfo`].
     Applications,
     /// Adds a principal with no grants. One without a key acts only through a delegate.
-    AddPrincipal { name: Name, key: Option<PublicKey> },
+    AddPrincipal {
+        name: Name,
+        key: Option<PublicKey>,
+    },
     /// Replaces or revokes a principal's key, and keeps its grants.
-    SetKey { name: Name, key: Option<PublicKey> },
-    RemovePrincipal { name: Name },
-    Grant { name: Name, grant: Grant },
-    Revoke { name: Name, grant: Grant },
+    SetKey {
+        name: Name,
+        key: Option<PublicKey>,
+    },
+    RemovePrincipal {
+        name: Name,
+    },
+    Grant {
+        name: Name,
+        grant: Grant,
+    },
+    Revoke {
+        name: Name,
+        grant: Grant,
+    },
     /// Done with a list of [`PrincipalInfo`]: all of them for an admin, and else the caller.
     Principals,
     /// Has this batch end in a checkpoint.
@@ -55,9 +81,15 @@ impl Action {
 pub enum Grant {
     /// Everything, principals included.
     Admin,
-    Read { application: Name, prefix: Vec<u8> },
+    Read {
+        application: Name,
+        prefix: Vec<u8>,
+    },
     /// It does not imply Read.
-    Write { application: Name, prefix: Vec<u8> },
+    Write {
+        application: Name,
+        prefix: Vec<u8>,
+    },
     /// `None` is every application.
     Call(Option<Name>),
     /// Deploy, upgrade and remove. `None` is every application.

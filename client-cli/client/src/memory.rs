@@ -104,7 +104,7 @@ impl Memory {
         accept: bool,
     ) -> io::Result<()> {
         let [epoch, ..] = chain.since(&point.roster) else { return Ok(()) };
-        let _lock = self.lock(patience)?;
+        let directory = self.lock(patience)?;
         let height = match self.read()? {
             Some(stored) if stored.point.roster == point.roster => {
                 if stored.point.height >= point.height {
@@ -126,7 +126,7 @@ impl Memory {
         let step = encode(&epoch.step);
         let contents = [encode(&Header::new(height, &step)), step].concat();
         synced_file(&self.directory, &contents)?.persist(&self.path)?;
-        Ok(())
+        directory.sync_all()
     }
 
     fn read(&self) -> io::Result<Option<Stored>> {

@@ -5,7 +5,7 @@ use crate::directory::policy_of;
 use crate::draft::Draft;
 use crate::proposal::owners_of;
 use crate::rosters::approved;
-use crate::shares::Dealing;
+use crate::shares::{Dealing, circle};
 use crate::survey::{Errand, GLANCE, Lookout, keys};
 use crate::waiting::{Absent, Patience, with_refusal};
 use crate::{Error, Event, NamedOwner, Owner, Proposal, Report, successor};
@@ -181,15 +181,12 @@ impl Owner {
             Ok(previous) => {
                 let decision = approved(proposal.decision.clone(), previous.roster())?;
                 self.vet_members(&decision).await?;
-                if proposal.needs_secret(previous.roster()) {
-                    // Stored first, or a crash would leave the new owners without shares.
-                    let secret = self.secret(proposal, &previous)?;
-                    let dealing = Dealing::new(&secret, roster, &owners_of(&decision)?, &self.key)?;
-                    self.store(self.chain()?.clone(), vec![dealing])?;
-                }
+                // First, or a crash would leave the new owners without shares.
+                self.deal(proposal)?;
                 self.order(decision).await?;
             }
-            Err(Error::Applied) => {}
+            // Anyone who holds the signed file can have it ordered.
+            Err(Error::Applied) => self.deal(proposal)?,
             Err(error) => return Err(error),
         }
 
@@ -202,6 +199,20 @@ impl Owner {
             }
         }
         self.await_quorum(report).await
+    }
+
+    /// Stores shares for the owners that a Replace brings in, unless they have some.
+    pub(crate) fn deal(&mut self, proposal: &Proposal) -> Result<(), Error> {
+        let (roster, chain) = (proposal.roster(), self.chain()?.clone());
+        let previous = chain.find(&roster.predecessor).ok_or(Broken::Unconnected)?;
+        if !proposal.deals_shares(previous.roster())
+            || self.dealings()?.iter().any(|dealing| dealing.circle == circle(roster))
+        {
+            return Ok(());
+        }
+        let (secret, owners) = (self.secret(proposal, previous)?, owners_of(&proposal.decision)?);
+        let dealing = Dealing::new(&secret, roster, &owners, &self.key)?;
+        self.store(chain, vec![dealing])
     }
 
     /// Gives an approved Replace to the seated nodes, until the chain moves.

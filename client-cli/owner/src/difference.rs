@@ -72,8 +72,10 @@ fn history(known: &Roster, next: &Roster, lines: &mut Vec<String>) {
     if next.predecessor != known.hash() {
         lines.push(format!("That is not the latest epoch known here, which is {}.", known.epoch));
     }
-    if kept.revision_floor > 0 {
-        lines.push(format!("Go on from revision {} or above.", kept.revision_floor));
+    match kept.revision_floor {
+        0 if next.cluster.is_some() => {}
+        0 => lines.push("Go on from the backup's revision, so revisions may repeat.".into()),
+        floor => lines.push(format!("Go on from revision {floor} or above.")),
     }
 }
 

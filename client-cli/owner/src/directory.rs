@@ -138,7 +138,10 @@ impl Owner {
             return Err(Error::Rival);
         }
         dealings.retain(|dealing| dealing.belongs_to(&chain));
-        self.open_share(&dealings, chain.last().roster())?;
+        let dealt = self.open_share(&dealings, chain.last().roster())?;
+        if self.share(chain.last().roster()).is_ok_and(|held| held != dealt) {
+            return Err(Error::OtherShare);
+        }
         self.store(chain, dealings)
     }
 

@@ -9,6 +9,7 @@ use splitbft_wire::crypto::sha256;
 use splitbft_wire::decision::Decision;
 use splitbft_wire::limits::MAX_MEASUREMENTS;
 use splitbft_wire::roster::{Compartment, Member, Roster};
+use std::collections::BTreeMap;
 
 /// The hashes of the allowed modules with the compartment and language of `module`.
 fn kin(policy: &Policy, module: &Implementation) -> Vec<Digest> {
@@ -123,8 +124,12 @@ impl Draft {
     pub fn finish(self) -> Result<Decision, Error> {
         let Self { mut roster, policy, original } = self;
         check_replicas(&policy.replicas)?;
+        let mut holders = BTreeMap::new();
         for (member, Replica { id, .. }) in roster.members.iter().zip(&policy.replicas) {
             for compartment in Compartment::ALL {
+                if let Some(other) = holders.insert(member.holder(compartment).key, *id) {
+                    return Err(Error::SameKeep(other, *id));
+                }
                 let count = member.holder(compartment).measurements.len();
                 if !(1..=MAX_MEASUREMENTS).contains(&count) {
                     return Err(Error::Invalid(format!(

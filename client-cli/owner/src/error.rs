@@ -51,6 +51,13 @@ pub enum Error {
         "the owners' shares do not make this cluster's secret; one of them is damaged or false"
     )]
     BadShares,
+    #[error(
+        "that file deals this owner another share than the one it has, so one of them is false. \
+         If you trust the file's sender, join it into a new directory with --into"
+    )]
+    OtherShare,
+    #[error("replicas {0} and {1} show the same keep; one's address leads to the other's node")]
+    SameKeep(u16, u16),
     #[error("cannot seal a secret to a key that was given: {0}")]
     Seal(hpke::HpkeError),
     #[error(
@@ -68,7 +75,7 @@ pub enum Error {
     Serving,
     #[error(
         "the keeps of replicas {0:?} still hold seats, and would be a fork. \
-         Restart those nodes, then recover"
+         Restart those nodes, or leave one that will not restart out with --without"
     )]
     StillSeated(Vec<u16>),
     #[error(
@@ -92,6 +99,8 @@ pub enum Error {
     TooFewDisks { read: usize, quorum: usize },
     #[error("no progress for {seconds} s while waiting for {what}")]
     TimedOut { what: String, seconds: u64 },
+    #[error("gave up after {seconds} s of waiting for {what}; a node may be feigning progress")]
+    Endless { what: String, seconds: u64 },
 
     #[error("replica {0}: evidence refused: {1}")]
     Evidence(u16, Rejection),
@@ -127,15 +136,19 @@ impl Error {
             Read(..) | File(..) | Invalid(_) | Policy(_) | NoKey(_) | NoCluster(_) => {
                 Failure::Usage
             }
-            Unreachable(..) | Slow(_) | NoQuorum { .. } | TooFewDisks { .. } | TimedOut { .. } => {
-                Failure::Unavailable
-            }
+            Unreachable(..)
+            | Slow(_)
+            | NoQuorum { .. }
+            | TooFewDisks { .. }
+            | TimedOut { .. }
+            | Endless { .. } => Failure::Unavailable,
             Evidence(..)
             | Unsound(_)
             | KeepsLess { .. }
             | OtherCluster(_)
             | Broken(_)
             | BadShares
+            | OtherShare
             | Rival => Failure::Trust,
             _ => Failure::Refused,
         }

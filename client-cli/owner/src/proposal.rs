@@ -3,18 +3,19 @@
 use crate::difference::difference;
 use crate::directory::policy_of;
 use crate::files::{Format, PUBLIC};
-use crate::rosters::position;
+use crate::rosters::{position, sign_as_owner};
 use crate::sealing::Sealed;
 use crate::shares::{circle, combine};
 use crate::survey::{Errand, keys};
 use crate::{Error, NamedOwner, Owner, Report, approve};
 use borsh::{BorshDeserialize, BorshSerialize};
 use splitbft_evidence::Rejection;
-use splitbft_wire::Digest;
 use splitbft_wire::chain::{Broken, Epoch};
-use splitbft_wire::decision::{Decision, approval_statement};
+use splitbft_wire::decision::{Approval, Decision, approval_statement};
+use splitbft_wire::limits::MAX_REVISION_FLOOR;
 use splitbft_wire::roster::Roster;
 use splitbft_wire::seal::Key;
+use splitbft_wire::{Digest, Signature, Version, encode};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -25,7 +26,9 @@ const FORMAT: Format = Format { name: "splitbft-proposal", mode: PUBLIC, limit: 
 pub struct Proposal {
     pub(crate) decision: Decision,
     /// A position among the deciding owners.
-    proposer: u8,
+    pub(crate) proposer: u8,
+    /// The proposer's, so that no one who passes the file on can divert the shares.
+    signature: Signature,
     /// Where the secret is needed: each signer's share, sealed to the proposer.
     shares: BTreeMap<u8, Sealed>,
 }
@@ -89,18 +92,27 @@ impl Proposal {
     /// The checks that need no node.
     fn check(&self, previous: &Roster) -> Result<(), Error> {
         let Decision { roster, approvals, .. } = &self.decision;
-        if !self.decision.is_whole() || !roster.follows(previous) {
+        if !self.decision.is_whole()
+            || !roster.follows(previous)
+            || roster.kept.is_some_and(|kept| kept.revision_floor > MAX_REVISION_FLOOR)
+        {
             return Err(Error::Unsound("its roster is out of bounds, or cannot follow the last"));
         }
         NamedOwner::check(&owners_of(&self.decision)?, roster.owner_threshold)?;
         let statement = approval_statement(&roster.hash());
-        if !approvals.is_sorted_by(|a, b| a.owner < b.owner)
+        let claim = Approval { owner: self.proposer, signature: self.signature };
+        if !claim.signs(&proposer_statement(roster), previous)
+            || !approvals.is_sorted_by(|a, b| a.owner < b.owner)
             || !approvals.iter().all(|approval| approval.signs(&statement, previous))
         {
             return Err(Error::Unsound("it was changed after an owner signed it"));
         }
         Ok(())
     }
+}
+
+fn proposer_statement(roster: &Roster) -> Vec<u8> {
+    encode(&(b"splitbft proposer", Version::<1>, roster.hash()))
 }
 
 pub(crate) fn owners_of(decision: &Decision) -> Result<Vec<NamedOwner>, Error> {
@@ -180,7 +192,8 @@ impl Owner {
                     Err(Rejection::ModuleNotInPolicy(..)) if !new => {
                         return Err(Error::StillRuns(replica.id));
                     }
-                    Err(rejection) => return Err(Error::Evidence(replica.id, rejection)),
+                    Err(rejection) if new => return Err(Error::Evidence(replica.id, rejection)),
+                    Err(_) => {}
                 },
                 Ok(_) if new => {
                     let cause = format!("replica {} runs other keeps than it names", replica.id);
@@ -209,8 +222,10 @@ impl Owner {
         decision: Decision,
         previous: &Epoch,
     ) -> Result<Proposal, Error> {
-        let proposer = position(previous.roster(), &self.key.signing)?;
-        let mut proposal = Proposal { decision, proposer, shares: BTreeMap::new() };
+        let statement = proposer_statement(&decision.roster);
+        let Approval { owner: proposer, signature } =
+            sign_as_owner(&statement, previous.roster(), &self.key.signing)?;
+        let mut proposal = Proposal { decision, proposer, signature, shares: BTreeMap::new() };
         proposal.check(previous.roster())?;
         self.endorse(&mut proposal, previous)?;
         Ok(proposal)
@@ -220,6 +235,10 @@ impl Owner {
         let position = position(previous.roster(), &self.key.signing)?;
         if proposal.needs_secret(previous.roster()) {
             let (share, proposer) = (self.share(previous.roster())?, proposal.proposer(previous)?);
+            let is_owner = self.chain()?.last().roster().owners.contains(&proposer.key.signing);
+            if !is_owner && proposer.key != self.public_key() {
+                return Err(Error::Unsound("it would seal a share to an owner who was removed"));
+            }
             let info = proposal.share_info();
             let sealed = Sealed::new(&share, &proposer.key.exchange, &info, &mut rand::rng())?;
             // A restore has an id of its own, so it is no rival to this cluster's recoveries.

@@ -7,7 +7,7 @@ use crate::shares::Dealing;
 use crate::survey::{Errand, Survey};
 use crate::waiting::Absent;
 use crate::{Error, Event, Owner, Proposal, Reach, Report, recovery, recovery_step};
-use splitbft_evidence::Implementation;
+use splitbft_evidence::{Implementation, Replica};
 use splitbft_wire::Height;
 use splitbft_wire::chain::{Broken, Chain, Epoch};
 use splitbft_wire::roster::Roster;
@@ -17,7 +17,7 @@ const MAX_COUNT_STEP: u32 = 1000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Recovery {
-    /// Replicas whose disks are not read. They still get seats if they answer.
+    /// Replicas to take as down, whatever their nodes say.
     pub without: Vec<u16>,
     /// Modules to allow from now on.
     pub allow: Vec<Implementation>,
@@ -70,17 +70,18 @@ impl Owner {
             report(Event::Note("finishing the recovery that was under way".into()));
             return self.await_quorum(report).await.map(|()| None);
         }
-        check_unseated(&survey, last)?;
+        check_unseated(&survey, last, &options.without)?;
         let listed = Draft::new(last.step.decision.clone())?;
         options.without.iter().try_for_each(|id| listed.seat_of(*id).map(drop))?;
         let best = self.best_history(&survey, &options.without, report).await?;
 
         let count = self.recoveries()?.max(options.above).saturating_add(1);
-        self.check_count(count)?;
+        self.check_count(count, 0)?;
         let mut draft = Draft::new(recovery(self.chain()?, best, count)?)?;
         options.allow.iter().try_for_each(|module| draft.allow_making_room(module))?;
         for (seat, sight) in survey.answers() {
-            if sight.check_waiting(&survey.replica(seat).address, last).is_ok() {
+            let Replica { id, address } = survey.replica(seat);
+            if !options.without.contains(id) && sight.check_waiting(address, last).is_ok() {
                 draft.reseat(seat, &sight.evidence)?;
             }
         }
@@ -88,8 +89,9 @@ impl Owner {
         self.put_forward(draft.finish()?, previous).map(Some)
     }
 
-    fn check_count(&self, count: u32) -> Result<(), Error> {
-        if count.saturating_sub(self.recoveries()?) > MAX_COUNT_STEP {
+    /// `seen` is the count on a chain other than this owner's.
+    pub(crate) fn check_count(&self, count: u32, seen: u32) -> Result<(), Error> {
+        if count.saturating_sub(self.recoveries()?.max(seen)) > MAX_COUNT_STEP {
             return Err(Error::Unsound("its recovery number skips too far ahead"));
         }
         Ok(())
@@ -104,7 +106,8 @@ impl Owner {
     ) -> Result<Epoch, Error> {
         let survey = self.look(Errand::Offer).await?;
         let previous = self.check_unovertaken(roster, &survey)?;
-        self.check_count(roster.recoveries)?;
+        check_unseated(&survey, self.chain()?.last(), without)?;
+        self.check_count(roster.recoveries, 0)?;
         check_keeps(roster, &previous, self.best_history(&survey, without, report).await?)?;
         Ok(previous)
     }
@@ -117,7 +120,7 @@ impl Owner {
         if roster.recoveries <= chain.rank().0 {
             return Err(Error::Stale(format!("recovery {} has been made since", chain.rank().0)));
         }
-        check_unseated(survey, chain.last())?;
+        check_stopped(survey, chain.last())?;
         Ok(chain.find(&roster.predecessor).ok_or(Broken::Unconnected)?.clone())
     }
 
@@ -162,17 +165,21 @@ impl Owner {
     }
 }
 
-/// Old keeps that went on running beside the new ones would be a fork.
-fn check_unseated(survey: &Survey, last: &Epoch) -> Result<(), Error> {
-    if survey.check_quorum(last).is_ok() {
-        return Err(Error::Serving);
-    }
+fn check_stopped(survey: &Survey, last: &Epoch) -> Result<(), Error> {
+    if survey.check_quorum(last).is_ok() { Err(Error::Serving) } else { Ok(()) }
+}
+
+/// Old keeps that went on running beside the new ones could be a fork. The owners may overrule
+/// a node, or one hostile host could hold up a recovery for ever.
+fn check_unseated(survey: &Survey, last: &Epoch, without: &[u16]) -> Result<(), Error> {
+    check_stopped(survey, last)?;
     let seated: Vec<_> = survey
         .answers()
         .filter(|(seat, sight)| {
             sight.status().is_some() || sight.holds(&last.roster().members[*seat])
         })
         .map(|(seat, _)| survey.replica(seat).id)
+        .filter(|id| !without.contains(id))
         .collect();
     if seated.is_empty() { Ok(()) } else { Err(Error::StillSeated(seated)) }
 }

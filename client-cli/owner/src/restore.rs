@@ -113,6 +113,7 @@ impl Owner {
     ) -> Result<Epoch, Error> {
         let (best, chain) = self.proposed_history(decision, report).await?;
         let previous = chain.find(&decision.roster.predecessor).ok_or(Broken::Unconnected)?;
+        self.check_count(decision.roster.recoveries, chain.rank().0)?;
         check_keeps(&decision.roster, previous, best).map(|()| previous.clone())
     }
 
@@ -147,6 +148,9 @@ impl Owner {
                 .map_err(|error| Error::Unreachable(replica.address.clone(), error.to_string()))?;
             if chain.first().hash != own.first().hash {
                 return Err(Error::OtherCluster(chain.cluster_id()));
+            }
+            if !own.heeds(&chain) {
+                return Err(Error::Rival);
             }
             histories
                 .extend(self.read_disk(replica, &chain, report).await?.map(|reach| (reach, chain)));

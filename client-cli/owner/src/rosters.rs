@@ -133,7 +133,13 @@ pub(crate) fn approved(mut decision: Decision, previous: &Roster) -> Result<Deci
     if signed < needed {
         return Err(Error::Unapproved { signed, needed });
     }
+    // A fork is heeded for its approvers who are still owners, so theirs are kept first.
+    let owners = &decision.roster.owners;
+    decision.approvals.sort_by_key(|approval| {
+        previous.owners.get(usize::from(approval.owner)).is_none_or(|key| !owners.contains(key))
+    });
     decision.approvals.truncate(needed);
+    decision.approvals.sort_by_key(|approval| approval.owner);
     if decision.is_approved_after(previous) { Ok(decision) } else { Err(Broken::Unapproved.into()) }
 }
 

@@ -10,9 +10,11 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha20Rng;
 use splitbft_wire::chain::Chain;
 use splitbft_wire::crypto::{VerifyingKey, hmac, sha256};
+use splitbft_wire::limits::MAX_OWNERS;
 use splitbft_wire::roster::Roster;
 use splitbft_wire::seal::{self, Key};
 use splitbft_wire::{Digest, PublicKey, Signature, encode};
+use std::collections::BTreeMap;
 
 /// Names a secret, its owners and their threshold. Rosters with one circle use the same shares.
 pub(crate) fn circle(roster: &Roster) -> Digest {
@@ -83,16 +85,19 @@ fn statement(circle: &Digest, shares: &[Sealed]) -> Vec<u8> {
     encode(&(b"splitbft dealing", circle, shares))
 }
 
-/// Combines shares, and checks the result against the roster's commitment.
+/// Finds enough good shares to make the secret that the roster commits to.
 pub(crate) fn combine(shares: &[Vec<u8>], roster: &Roster) -> Result<Key, Error> {
-    let mut shares: Vec<_> =
-        shares.iter().filter_map(|bytes| Share::try_from(bytes.as_slice()).ok()).collect();
-    // Interpolation divides by the difference of any two positions.
-    shares.sort_by_key(|share| share.x.0);
-    shares.dedup_by_key(|share| share.x.0);
-    let secret = Sharks(roster.owner_threshold).recover(&shares).ok();
-    secret
-        .and_then(|secret| Key::try_from(secret).ok())
-        .filter(|secret| seal::cluster_key(secret).public() == roster.secret_commitment)
-        .ok_or(Error::BadShares)
+    let shares = shares.iter().filter_map(|bytes| Share::try_from(bytes.as_slice()).ok());
+    let shares: Vec<_> = shares.take(MAX_OWNERS).collect();
+    let threshold = roster.owner_threshold;
+    let mut subsets = (0..1u32 << shares.len()).filter(|set| set.count_ones() == threshold.into());
+    let secret = subsets.find_map(|set| {
+        let chosen = shares.iter().enumerate().filter(|(index, _)| set >> index & 1 == 1);
+        // Interpolation divides by the difference of any two positions.
+        let distinct: BTreeMap<_, _> = chosen.map(|(_, share)| (share.x.0, share)).collect();
+        let secret =
+            Key::try_from(Sharks(threshold).recover(distinct.values().copied()).ok()?).ok()?;
+        (seal::cluster_key(&secret).public() == roster.secret_commitment).then_some(secret)
+    });
+    secret.ok_or(Error::BadShares)
 }

@@ -259,7 +259,9 @@ impl Owner {
             let survey = lookout.survey(&replicas, Some(self.chain()?), &errand, wait).await;
             let news = survey.answers().filter_map(|(_, sight)| sight.news.as_ref());
             let own = self.chain()?;
-            let later = news.filter(|chain| outranks(chain, own)).max_by_key(|chain| chain.rank());
+            // One at a time from the lowest, so that a change of owners is known before a fork
+            // by the former ones is judged.
+            let later = news.filter(|chain| outranks(chain, own)).min_by_key(|chain| chain.rank());
             let Some(later) = later.cloned() else { return Ok(survey) };
             self.store(later, Vec::new())?;
             if let Errand::Approve(_) = errand {

@@ -13,6 +13,9 @@ pub(crate) const POLL: Duration = Duration::from_millis(25);
 /// A wait that is shorter than this is not worth a word.
 pub(crate) const BRIEF: Duration = Duration::from_secs(2);
 
+/// Progress is the nodes' own word, so no wait lasts longer than this many timeouts.
+const MAX_TIMEOUTS: u32 = 60;
+
 /// How to take an address at which nothing listens.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Absent {
@@ -26,11 +29,12 @@ pub(crate) struct Patience<T> {
     limit: Duration,
     mark: T,
     since: Instant,
+    began: Instant,
 }
 
 impl<T: Default + PartialEq> Patience<T> {
     pub fn new(limit: Duration) -> Self {
-        Self { limit, mark: T::default(), since: Instant::now() }
+        Self { limit, mark: T::default(), since: Instant::now(), began: Instant::now() }
     }
 
     pub async fn pause(&mut self, mark: T, what: impl ToString) -> Result<(), Error> {
@@ -39,6 +43,10 @@ impl<T: Default + PartialEq> Patience<T> {
         }
         if self.since.elapsed() > self.limit {
             return Err(Error::TimedOut { what: what.to_string(), seconds: self.limit.as_secs() });
+        }
+        if self.began.elapsed() > self.limit.saturating_mul(MAX_TIMEOUTS) {
+            let seconds = self.began.elapsed().as_secs();
+            return Err(Error::Endless { what: what.to_string(), seconds });
         }
         tokio::time::sleep(POLL).await;
         Ok(())

@@ -14,11 +14,34 @@ use splitbft_wire::chain::Epoch;
 use splitbft_wire::decision::Decision;
 use splitbft_wire::link::HostStatus;
 use splitbft_wire::roster::Rules;
+use std::collections::HashMap;
 use std::convert::Infallible;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// The pause between rounds while no approval is under way.
 const IDLE: Duration = Duration::from_millis(200);
+
+/// How long one seat comes first, when several wait.
+const TURN: Duration = Duration::from_secs(10);
+/// Each admission lengthens the chain for good, so a replica gets this many at once, and then
+/// one for each [`REFILL`].
+const BURST: u32 = 20;
+const REFILL: Duration = Duration::from_secs(3600);
+
+/// By replica: when its allowance of admissions is whole again.
+#[derive(Default)]
+pub(crate) struct Allowances(HashMap<u16, Instant>);
+
+impl Allowances {
+    pub fn spend(&mut self, replica: u16, now: Instant) {
+        let whole = self.0.entry(replica).or_insert(now);
+        *whole = now.max(*whole) + REFILL;
+    }
+
+    pub fn is_spent(&self, replica: u16, now: Instant) -> bool {
+        self.0.get(&replica).is_some_and(|whole| *whole > now + REFILL * (BURST - 1))
+    }
+}
 
 /// An approved Replace for one replica's new keeps.
 struct Admission {
@@ -51,7 +74,7 @@ impl Owner {
     /// Approves each restarted replica that runs what its seats already allow, for ever.
     pub async fn watch(&mut self, report: Report<'_>) -> Result<Infallible, Error> {
         let (mut lookout, mut remarks) = (Lookout::default(), Remarks::default());
-        let mut pending: Option<Admission> = None;
+        let (mut pending, mut allowances) = (None::<Admission>, Allowances::default());
         loop {
             let errand = match &pending {
                 Some(admission) => Errand::Approve(admission.decision.clone().into()),
@@ -65,9 +88,10 @@ impl Owner {
                     if let Some(Admission { replica, seat, decision }) = pending
                         && last.roster().members.contains(&decision.roster.members[seat])
                     {
+                        allowances.spend(replica, Instant::now());
                         report(Event::Seated { replica, epoch: last.roster().epoch });
                     }
-                    pending = self.next_admission(last, &survey, &mut current);
+                    pending = self.next_admission(last, &survey, &allowances, &mut current);
                 }
                 // The chain is known in memory, so a full disk need not stop admissions.
                 Err(error @ Error::Write(..)) => report(Event::Warning(error.to_string())),
@@ -78,11 +102,13 @@ impl Owner {
         }
     }
 
-    /// For the lowest seat that qualifies, so that all watchers choose the same one.
+    /// For the first seat that qualifies. Watchers agree on the order by their clocks, and it
+    /// turns, so that one host cannot keep them all busy.
     fn next_admission(
         &self,
         last: &Epoch,
         survey: &Survey,
+        allowances: &Allowances,
         remarks: &mut Vec<Event>,
     ) -> Option<Admission> {
         let Rules { replicas, quorum, .. } = last.roster().rules();
@@ -93,9 +119,18 @@ impl Owner {
             });
             return None;
         }
-        survey.strangers(last).find_map(|(seat, sight)| {
+        let turn = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / TURN.as_secs();
+        let mut strangers: Vec<_> = survey.strangers(last).collect();
+        strangers.sort_by_key(|(seat, _)| (*seat as u64 + turn) % replicas as u64);
+        strangers.into_iter().find_map(|(seat, sight)| {
             let replica = survey.replica(seat).id;
-            let admission = self.admission(last, survey, seat, sight);
+            let admission = if allowances.is_spent(replica, Instant::now()) {
+                let cause =
+                    "restarts too often to be admitted unattended; mend it, and run `admit`";
+                Err(Error::Unfit(survey.replica(seat).address.clone(), cause))
+            } else {
+                self.admission(last, survey, seat, sight)
+            };
             remarks.push(match (&admission, last.roster().owner_threshold) {
                 (Err(error), _) => {
                     Event::Warning(format!("not admitting replica {replica}: {error}"))

@@ -17,6 +17,8 @@ pub struct Contents {
     /// The last record.
     pub link: Link,
     pub leaves: Frontier,
+    /// How many more bytes of records there can be. Only the last record proves those before it.
+    pub record_room: u64,
 }
 
 impl Contents {
@@ -29,7 +31,9 @@ impl Contents {
         let batches = Audit::begin(&chain, &history);
         let batches = batches.ok_or("the snapshot is not certified for the latest roster")?;
         let link = snapshot.as_ref().map(|stable| stable.checkpoint.base).unwrap_or_default();
-        Ok(Self { chain, snapshot, batches, link, leaves: Frontier::default() })
+        // A run is under four times the map, which adds sessions and caches to the quota.
+        let record_room = 8 * (chain.last().roster().quota + (384 << 20));
+        Ok(Self { chain, snapshot, batches, link, leaves: Frontier::default(), record_room })
     }
 
     /// The last batch, or else the snapshot's head.
@@ -69,12 +73,16 @@ impl Contents {
                 }
             }
             Part::Records(records) if !records.is_empty() => {
+                let bytes: u64 = records.iter().map(|record| record.ciphertext.len() as u64).sum();
+                let room = self.record_room.checked_sub(bytes);
+                let room = room.ok_or("the records are larger than any snapshot of this quota")?;
                 let link = records.iter().try_fold(self.link, |link, record| {
                     (record.header.previous == link).then(|| record.link())
                 });
                 self.link = link
                     .filter(|link| link.height < head.height || *link == head)
                     .ok_or("the records are not those that the checkpoint certifies")?;
+                self.record_room = room;
             }
             Part::Leaves(stretch) if !stretch.leaves.is_empty() => {
                 self.leaves = ledger::extend(&self.leaves, stretch, &ledger)

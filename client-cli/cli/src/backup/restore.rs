@@ -12,11 +12,13 @@ use anyhow::{bail, ensure};
 use serde_json::json;
 use splitbft_client::Config;
 use splitbft_evidence::{Replica, check_address};
-use splitbft_kv::api::limits::MAX_FLOOR;
 use splitbft_owner::{ClusterFile, Owner, Proposal, Restore};
 use splitbft_wire::crypto::SigningKey;
+use splitbft_wire::limits::MAX_REVISION_FLOOR;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+const _: () = assert!(MAX_REVISION_FLOOR == splitbft_kv::api::limits::MAX_FLOOR as u64);
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("target").required(true), after_help = "\
@@ -46,7 +48,7 @@ pub struct Options {
     nodes: Vec<String>,
     /// Raise the store's revision to this, and compact there. 0 keeps the revision and the history
     /// [default: the microseconds since 1970]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_FLOOR as u64))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_REVISION_FLOOR))]
     revision_floor: Option<u64>,
 }
 
@@ -96,6 +98,7 @@ fn check_origin(backup: &Backup, owner: &Owner) -> anyhow::Result<()> {
     );
     // A cluster that was itself restored has the same secret, and its owners hold the old shares.
     ensure!(ours.find(&theirs.cluster_id()).is_some(), Untrusted(text));
+    ensure!(ours.heeds(theirs), splitbft_owner::Error::Rival);
     Ok(())
 }
 

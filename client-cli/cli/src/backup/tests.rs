@@ -1,5 +1,6 @@
 //! Backups of a made-up history, from hosts that are stale or lie.
 
+use super::contents::Contents;
 use super::file::{Part, Reader, Writer};
 use super::gather::{Failures, Host, gather};
 use super::verify::Backup;
@@ -271,4 +272,15 @@ async fn another_version_is_named() {
     splitbft_host::log::format::put(&mut header, &(*b"splitbft backup", 2_u16));
     fs::write(&file, header).unwrap();
     assert!(verify(&file).await.unwrap_err().contains("format version 2"));
+}
+
+#[test]
+fn records_beyond_the_size_of_any_snapshot_are_refused_before_their_end_is_seen() {
+    let World { chain, snapshot, records, .. } = World::new();
+    let mut contents = Contents::begin(chain, Some(snapshot.into())).unwrap();
+    contents.record_room = 9;
+    let mut add =
+        |index: Height| contents.add(&Part::Records(vec![records[index as usize].clone()]));
+    assert_eq!(add(BASE), Ok(()));
+    assert!(add(BASE + 1).unwrap_err().contains("larger than any snapshot"));
 }

@@ -18,7 +18,7 @@ Example, after restarting every node that can run:
 #[command(after_help = EXAMPLE)]
 #[command(group = clap::ArgGroup::new("change").args(["allow", "above"]).multiple(true))]
 pub struct Options {
-    /// Leave this replica's disk out, because it stalls. A quorum of others must answer
+    /// Take this replica as down, because it stalls or lies. A quorum of others must answer
     #[arg(long, value_name = "REPLICA", conflicts_with = "apply")]
     without: Vec<u16>,
     #[command(flatten)]

@@ -97,3 +97,16 @@ fn a_signer_refuses_a_recovery_that_keeps_too_little_or_reuses_a_number() {
     site.assert_holds("k", "v");
     site.by("carol", "recover --sign same").exits(1).says("stale");
 }
+
+#[test]
+fn a_node_that_holds_on_to_its_seats_is_left_out_of_a_recovery() {
+    let mut site = Site::founded(&OWNERS, 2);
+    site.run("put k v").exits(0);
+    (0..3).for_each(|id| site.restart(id));
+    site.by("alice", "recover --propose r").exits(1).says("--without");
+    site.by("alice", "recover --without 3 --propose r").exits(0);
+    site.by("bob", "recover --sign r").exits(1).says("[3] still hold seats");
+    site.by("bob", "recover --without 3 --sign r").exits(0);
+    site.by("alice", "recover --apply r").exits(0);
+    site.assert_holds("k", "v");
+}

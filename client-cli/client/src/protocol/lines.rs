@@ -60,6 +60,7 @@ impl Lines {
             Some(report) => self.reports.insert(source.into(), report),
             None => self.reports.remove(source),
         };
+        self.reports.retain(|_, report| self.current.heeds(&report.chain));
         if self.rolled_back.is_some() {
             return;
         }
@@ -95,7 +96,9 @@ impl Lines {
 
     /// Whether a roster is known to follow this line's last.
     fn is_past(&self, line: &Chain) -> bool {
-        self.all().any(|other| other.since(&line.last().hash).len() > 1)
+        // The current line may begin at a stored roster, but only a recovery can fork from it.
+        line.rank().0 == 0 && line.rank() < self.current.rank()
+            || self.all().any(|other| other.since(&line.last().hash).len() > 1)
     }
 
     fn is_served(&self, line: &Chain) -> bool {

@@ -13,7 +13,7 @@ use splitbft_wire::roster::{Holder, Kept, Member, Point, Roster};
 use splitbft_wire::{Height, Seat, Version, decode, encode, seal};
 use std::ops::Range;
 
-const OWNER: [u8; 32] = [0xff; 32];
+pub const OWNER: [u8; 32] = [0xff; 32];
 
 /// Each recovery has fresh keeps.
 fn boot_key(recoveries: u32, seat: Seat) -> ExchangeKey {
@@ -29,8 +29,8 @@ fn members(recoveries: u32, count: Seat) -> Vec<Member> {
     (0..count).map(member).collect()
 }
 
-fn step(roster: Roster) -> Step {
-    let signature = SigningKey::from_seed(&OWNER).sign(&approval_statement(&roster.hash()));
+fn step(roster: Roster, signer: &[u8; 32]) -> Step {
+    let signature = SigningKey::from_seed(signer).sign(&approval_statement(&roster.hash()));
     let approvals = vec![Approval { owner: 0, signature }];
     Step {
         decision: Decision { roster, policy: Vec::new(), approvals },
@@ -59,11 +59,21 @@ pub fn genesis(quota: u64) -> Chain {
         behaviour: 1,
         secret_generation: 0,
     };
-    Chain::from_genesis([step(roster).into()]).unwrap()
+    Chain::from_genesis([step(roster, &OWNER).into()]).unwrap()
 }
 
 /// `chain` after a recovery that keeps `height`, and seats `replicas`.
 pub fn recovered(chain: &Chain, height: Height, replicas: Seat) -> Chain {
+    handed_over(chain, height, replicas, [OWNER; 2])
+}
+
+/// The same, signed by one owner and naming another.
+pub fn handed_over(
+    chain: &Chain,
+    height: Height,
+    replicas: Seat,
+    [from, to]: [[u8; 32]; 2],
+) -> Chain {
     let last = chain.last().roster();
     let roster = Roster {
         cluster: Some(chain.cluster_id()),
@@ -72,10 +82,11 @@ pub fn recovered(chain: &Chain, height: Height, replicas: Seat) -> Chain {
         recoveries: last.recoveries + 1,
         kept: Some(Kept { height, revision_floor: 0 }),
         members: members(last.recoveries + 1, replicas),
+        owners: vec![SigningKey::from_seed(&to).public()],
         ..last.clone()
     };
     let mut longer = chain.clone();
-    longer.graft(step(roster).into()).unwrap();
+    longer.graft(step(roster, &from).into()).unwrap();
     longer
 }
 

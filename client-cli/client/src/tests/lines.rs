@@ -80,3 +80,33 @@ fn an_abandoned_line_of_higher_rank_does_not_pin_a_client() {
     rig.report(&abandoned, 3..4);
     assert!(rig.is_on(&live));
 }
+
+#[test]
+fn a_former_owners_fork_is_neither_followed_nor_taken_for_a_rollback() {
+    let first = genesis(1);
+    let live = handed_over(&first, 20, 4, [OWNER, [7; 32]]);
+    let fork = recovered(&recovered(&first, 20, 4), 25, 4);
+    for mut rig in [stored(&live, 30), Rig::new(&live, None)] {
+        rig.report(&fork, 0..4);
+        assert!(rig.is_on(&live));
+    }
+}
+
+#[test]
+fn a_former_owner_cannot_build_on_a_recovery_that_todays_owner_abandoned() {
+    let (first, former) = (genesis(1), [7; 32]);
+    let live = recovered(&recovered(&first, 20, 4), 20, 4);
+    let abandoned = handed_over(&first, 15, 4, [OWNER, former]);
+    let fork = (0..2).fold(abandoned, |line, _| handed_over(&line, 15, 4, [former; 2]));
+    assert!(fork.rank() > live.rank() && !live.yields_to(&fork));
+    assert!(live.yields_to(&(0..3).fold(first, |line, _| recovered(&line, 15, 4))));
+}
+
+#[test]
+fn hosts_that_show_the_line_before_a_stored_roster_are_no_rollback() {
+    let first = genesis(1);
+    let live = recovered(&first, 20, 4);
+    let mut rig = stored(&live, 30);
+    rig.report(&first, 0..4);
+    assert!(rig.is_on(&live));
+}

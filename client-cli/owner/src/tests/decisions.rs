@@ -1,9 +1,10 @@
 use super::fixture::{Fixture, keeps, module, replica};
 use crate::draft::Draft;
-use crate::watch::is_gone;
+use crate::watch::{Allowances, is_gone};
 use crate::{Error, NamedOwner};
 use splitbft_wire::link::HostStatus;
 use splitbft_wire::roster::Compartment::Execution;
+use std::time::{Duration, Instant};
 
 /// What bob reads in alice's proposal.
 fn read(fixture: &Fixture, edit: impl FnOnce(&mut Draft)) -> String {
@@ -79,6 +80,13 @@ fn a_draft_out_of_bounds_is_refused() {
     assert!(matches!(finish(&grow), Err(Error::Replicas(17))));
     assert!(finish(&|draft| draft.retire(&[Execution as u8; 32]).unwrap()).is_err());
 
+    let copied = finish(&|draft| draft.reseat(3, &keeps(1)).unwrap());
+    assert!(matches!(copied, Err(Error::SameKeep(1, 3))));
+    let mut endless = fixture.recovery(7, 1);
+    endless.roster.kept.as_mut().unwrap().revision_floor = (1 << 62) + 1;
+    let proposed = fixture.owners[0].put_forward(endless, fixture.epoch());
+    assert!(matches!(proposed, Err(Error::Unsound(_))));
+
     let modules = || (100..120).map(|hash| module(Execution, hash));
     assert!(finish(&|draft| modules().for_each(|module| draft.allow(&module))).is_err());
     let rotated = finish(&|draft| modules().for_each(|new| draft.allow_making_room(&new).unwrap()));
@@ -126,4 +134,16 @@ fn one_liar_in_four_can_neither_evict_a_seat_nor_protect_it() {
     assert!(gone(&[true, false, false]));
     assert!(!gone(&[false, true, true]));
     assert!(!gone(&[false]));
+}
+
+#[test]
+fn a_replica_that_keeps_restarting_is_admitted_twenty_times_and_then_hourly() {
+    let (mut allowances, start) = (Allowances::default(), Instant::now());
+    let mut admitted = |replica, hours: u64| {
+        let now = start + Duration::from_secs(3600 * hours);
+        let mut admit =
+            || (!allowances.is_spent(replica, now)).then(|| allowances.spend(replica, now));
+        std::iter::from_fn(&mut admit).count()
+    };
+    assert_eq!([admitted(0, 0), admitted(1, 0), admitted(0, 1), admitted(0, 99)], [20, 20, 1, 20]);
 }

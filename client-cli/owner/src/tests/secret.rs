@@ -1,7 +1,8 @@
 use super::fixture::{Fixture, SECRET};
+use crate::draft::Draft;
 use crate::key::PrivateKey;
 use crate::shares::{Dealing, combine};
-use crate::{Error, Owner, recovery_step};
+use crate::{Error, Owner, approve, recovery_step};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
@@ -16,7 +17,10 @@ fn any_two_of_three_shares_make_the_secret_and_one_does_not() {
     }
     let mut false_share = shares[1].clone();
     false_share[5] ^= 1;
-    assert!(matches!(combine(&[shares[0].clone(), false_share], roster), Err(Error::BadShares)));
+    let mut shares = vec![false_share, shares[0].clone(), shares[2].clone()];
+    assert_eq!(combine(&shares, roster).ok(), Some(SECRET));
+    shares.pop();
+    assert!(matches!(combine(&shares, roster), Err(Error::BadShares)));
 }
 
 #[test]
@@ -104,4 +108,44 @@ fn the_key_is_private_is_never_replaced_and_survives_retyping() {
         let error = Owner::create(&directory).err().unwrap().to_string();
         assert!(error.contains(cause) && !error.contains(&digits[..16]), "{error}");
     }
+}
+
+#[test]
+fn an_owner_keeps_its_share_when_a_file_deals_it_another() {
+    let Fixture { mut owners, named, chain, scratch } = Fixture::new();
+    let dealing = Dealing::new(&[0; 32], chain.last().roster(), &named, &owners[2].key).unwrap();
+    let mut carol = owners[2].branch(scratch.path().join("false")).unwrap();
+    carol.store_genesis(chain, dealing).unwrap();
+    assert!(matches!(owners[1].join(&carol.public_file(), None), Err(Error::OtherShare)));
+}
+
+#[test]
+fn no_one_can_divert_the_shares_by_renaming_the_proposer() {
+    let fixture = Fixture::new();
+    let mut proposal =
+        fixture.owners[0].put_forward(fixture.recovery(7, 1), fixture.epoch()).unwrap();
+    proposal.proposer = 2;
+    assert!(matches!(fixture.owners[1].explain(&proposal), Err(Error::Unsound(_))));
+}
+
+#[test]
+fn a_removed_owner_gets_no_share_by_proposing_a_recovery_from_its_own_time() {
+    let mut fixture = Fixture::new();
+    let epoch = fixture.epoch().clone();
+    let mut proposal = fixture.owners[0].put_forward(fixture.recovery(7, 2), &epoch).unwrap();
+    let mut draft = Draft::new(fixture.recovery(7, 1)).unwrap();
+    draft.set_owners(&fixture.named[1..], 2).unwrap();
+    let mut removal = draft.finish().unwrap();
+    for owner in &fixture.owners {
+        approve(&mut removal, epoch.roster(), &owner.key.signing).unwrap();
+    }
+    let step = recovery_step(removal, epoch.roster(), &SECRET, &mut rand::rng()).unwrap();
+    let signers: Vec<_> = step.decision.approvals.iter().map(|approval| approval.owner).collect();
+    assert_eq!(signers, [1, 2], "the approvals of those who stay are the ones kept");
+    fixture.chain.graft(step.into()).unwrap();
+
+    let bob = &mut fixture.owners[1];
+    bob.store(fixture.chain, Vec::new()).unwrap();
+    let mut review = bob.explain(&proposal).unwrap();
+    assert!(bob.sign(&mut proposal, &mut review).unwrap_err().to_string().contains("removed"));
 }
