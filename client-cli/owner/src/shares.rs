@@ -90,7 +90,8 @@ pub(crate) fn combine(shares: &[Vec<u8>], roster: &Roster) -> Result<Key, Error>
     let shares = shares.iter().filter_map(|bytes| Share::try_from(bytes.as_slice()).ok());
     let shares: Vec<_> = shares.take(MAX_OWNERS).collect();
     let threshold = roster.owner_threshold;
-    let mut subsets = (0..1u32 << shares.len()).filter(|set| set.count_ones() == threshold.into());
+    let mut subsets =
+        (0..1u32 << shares.len()).filter(|set| set.count_ones() == u32::from(threshold));
     let secret = subsets.find_map(|set| {
         let chosen = shares.iter().enumerate().filter(|(index, _)| set >> index & 1 == 1);
         // Interpolation divides by the difference of any two positions.
