@@ -5,9 +5,9 @@ use crate::directory::policy_of;
 use crate::draft::Draft;
 use crate::proposal::owners_of;
 use crate::rosters::approved;
-use crate::shares::Dealing;
+use crate::shares::{Dealing, circle};
 use crate::survey::{Errand, GLANCE, Lookout, keys};
-use crate::waiting::{Patience, with_refusal};
+use crate::waiting::{Absent, Patience, with_refusal};
 use crate::{Error, Event, NamedOwner, Owner, Proposal, Report, successor};
 use splitbft_evidence::{Implementation, Replica};
 use splitbft_wire::chain::{Broken, Epoch};
@@ -71,7 +71,7 @@ impl Owner {
     ) -> Result<Option<Proposal>, Error> {
         let mut attempts = 1..MAX_ATTEMPTS;
         loop {
-            let Some(proposal) = self.propose(change).await? else {
+            let Some(proposal) = self.propose(change, report).await? else {
                 if let Some(Seating::Restarted(id)) = change.seat {
                     let seat = usize::from(self.policy()?.seat_of(id).ok_or(Error::Roster)?);
                     let member = self.chain()?.last().roster().members[seat].clone();
@@ -88,13 +88,17 @@ impl Owner {
     }
 
     /// A proposal with this owner's signature, or none if all is already as `change` asks.
-    pub async fn propose(&mut self, change: &Change) -> Result<Option<Proposal>, Error> {
+    pub async fn propose(
+        &mut self,
+        change: &Change,
+        report: Report<'_>,
+    ) -> Result<Option<Proposal>, Error> {
         let survey = self.look(Errand::Look).await?;
         let last = self.chain()?.last();
         let mut draft = change.draft(last)?;
         survey.check_quorum(last)?;
         if let Some(seating) = &change.seat {
-            self.seat(&mut draft, seating).await?;
+            self.seat(&mut draft, seating, report).await?;
         }
         let decision = draft.finish()?;
         if decision == successor(last) {
@@ -104,7 +108,12 @@ impl Owner {
         self.put_forward(decision, last).map(Some)
     }
 
-    async fn seat(&self, draft: &mut Draft, seating: &Seating) -> Result<(), Error> {
+    async fn seat(
+        &self,
+        draft: &mut Draft,
+        seating: &Seating,
+        report: Report<'_>,
+    ) -> Result<(), Error> {
         let mut replicas = draft.policy.replicas.clone();
         let seat = match seating {
             Seating::Restarted(id) => draft.seat_of(*id)?,
@@ -122,7 +131,7 @@ impl Owner {
         let replica = replicas[seat].clone();
 
         // Evidence comes first, since a blank node keeps the first chain that it is offered.
-        let survey = self.look_at(&replicas[seat..=seat], Errand::Look).await;
+        let survey = self.await_nodes(&replicas[seat..=seat], Absent::Down, report).await?;
         let sight = survey.sight(0)?;
         if seat == draft.roster.members.len() {
             draft.add(replica.clone(), &sight.evidence)?;
@@ -172,15 +181,12 @@ impl Owner {
             Ok(previous) => {
                 let decision = approved(proposal.decision.clone(), previous.roster())?;
                 self.vet_members(&decision).await?;
-                if proposal.needs_secret(previous.roster()) {
-                    // Stored first, or a crash would leave the new owners without shares.
-                    let secret = self.secret(proposal, &previous)?;
-                    let dealing = Dealing::new(&secret, roster, &owners_of(&decision)?, &self.key)?;
-                    self.store(self.chain()?.clone(), vec![dealing])?;
-                }
+                // First, or a crash would leave the new owners without shares.
+                self.deal(proposal)?;
                 self.order(decision).await?;
             }
-            Err(Error::Applied) => {}
+            // Anyone who holds the signed file can have it ordered.
+            Err(Error::Applied) => self.deal(proposal)?,
             Err(error) => return Err(error),
         }
 
@@ -193,6 +199,20 @@ impl Owner {
             }
         }
         self.await_quorum(report).await
+    }
+
+    /// Stores shares for the owners that a Replace brings in, unless they have some.
+    pub(crate) fn deal(&mut self, proposal: &Proposal) -> Result<(), Error> {
+        let (roster, chain) = (proposal.roster(), self.chain()?.clone());
+        let previous = chain.find(&roster.predecessor).ok_or(Broken::Unconnected)?;
+        if !proposal.deals_shares(previous.roster())
+            || self.dealings()?.iter().any(|dealing| dealing.circle == circle(roster))
+        {
+            return Ok(());
+        }
+        let (secret, owners) = (self.secret(proposal, previous)?, owners_of(&proposal.decision)?);
+        let dealing = Dealing::new(&secret, roster, &owners, &self.key)?;
+        self.store(chain, vec![dealing])
     }
 
     /// Gives an approved Replace to the seated nodes, until the chain moves.

@@ -1,5 +1,6 @@
 //! Backups of a made-up history, from hosts that are stale or lie.
 
+use super::contents::Contents;
 use super::file::{Part, Reader, Writer};
 use super::gather::{Failures, Host, gather};
 use super::verify::Backup;
@@ -18,6 +19,7 @@ use splitbft_wire::roster::{Compartment, Holder, Member};
 use splitbft_wire::vote::{Certificate, Checkpoint, Claim, Kind, Link, Signer, StableCheckpoint};
 use splitbft_wire::{Height, Seat, Version};
 use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use tempfile::NamedTempFile;
 
@@ -224,14 +226,16 @@ async fn fewer_hosts_than_a_quorum_give_no_backup() {
 }
 
 #[tokio::test]
-async fn any_flipped_byte_cut_or_added_byte_is_refused() {
+async fn a_flipped_byte_a_cut_or_an_added_byte_is_refused_in_every_part() {
     let file = World::new().back_up([Some((TOP, HONEST)); 4]).await.unwrap();
     let good = fs::read(&file).unwrap();
-    for offset in 0..good.len() {
+    // The step is shorter than a frame's checksum and its length.
+    for offset in (0..good.len()).step_by(3) {
         let mut flipped = good.clone();
         flipped[offset] ^= 1;
         for damaged in [&flipped, &good[..offset]] {
-            fs::write(&file, damaged).unwrap();
+            file.as_file().write_all_at(damaged, 0).unwrap();
+            file.as_file().set_len(damaged.len() as u64).unwrap();
             assert!(verify(&file).await.is_err(), "at byte {offset}");
         }
     }
@@ -268,4 +272,15 @@ async fn another_version_is_named() {
     splitbft_host::log::format::put(&mut header, &(*b"splitbft backup", 2_u16));
     fs::write(&file, header).unwrap();
     assert!(verify(&file).await.unwrap_err().contains("format version 2"));
+}
+
+#[test]
+fn records_beyond_the_size_of_any_snapshot_are_refused_before_their_end_is_seen() {
+    let World { chain, snapshot, records, .. } = World::new();
+    let mut contents = Contents::begin(chain, Some(snapshot.into())).unwrap();
+    contents.record_room = 9;
+    let mut add =
+        |index: Height| contents.add(&Part::Records(vec![records[index as usize].clone()]));
+    assert_eq!(add(BASE), Ok(()));
+    assert!(add(BASE + 1).unwrap_err().contains("larger than any snapshot"));
 }
