@@ -56,7 +56,9 @@ pub fn covers(
     has(principal, |grant| match (grant, wanted) {
         (Grant::Read { application, prefix }, Access::Read)
         | (Grant::Write { application, prefix }, Access::Write) => {
-            application == name && start.starts_with(prefix) && ends_within(prefix, end)
+            // A range that ends before every key asks for any grant at all.
+            application == name
+                && (end == Some(&[]) || start.starts_with(prefix) && ends_within(prefix, end))
         }
         _ => false,
     })
