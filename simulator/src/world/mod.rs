@@ -205,6 +205,8 @@ impl<'a> World<'a> {
     fn check_ledgers(&mut self) -> Result<(), Violation> {
         for address in self.correct_members().collect::<Vec<_>>() {
             if let Some(id) = self.node_at(address).map(|node| node.id) {
+                // The run may have ended in the middle of a burst of events.
+                self.carry_out(id)?;
                 self.work_log(id)?;
             }
             if let Some(status) = self.node_at(address).and_then(|node| node.host.status())
