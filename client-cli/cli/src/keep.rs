@@ -74,7 +74,7 @@ pub fn name_this_process() -> std::io::Result<()> {
     Ok(rustix::thread::set_name(c"splitbft")?)
 }
 
-fn read_module(path: &Path) -> anyhow::Result<Vec<u8>> {
+pub fn read_module(path: &Path) -> anyhow::Result<Vec<u8>> {
     let mut module = Vec::new();
     File::open(path)?.take(MAX_MODULE + 1).read_to_end(&mut module)?;
     ensure!(module.len() as u64 <= MAX_MODULE, "it is over {} MiB", MAX_MODULE >> 20);

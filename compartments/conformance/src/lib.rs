@@ -1,5 +1,6 @@
 //! Judges a compartment from outside, as `docs/conformance.md` describes.
 
+pub mod endurance;
 mod failure;
 pub mod harness;
 mod notation;
@@ -13,13 +14,18 @@ mod wasm;
 
 pub use failure::Failure;
 pub use harness::Compartment;
+pub use splitbft_keep::MemoryUse;
 pub use subject::{Instance, Subject};
 pub use wasm::Wasm;
 
 use harness::{Bytes, Hello, decode};
 use std::ops::Range;
+use transcript::TRANSCRIPTS;
 
 pub const DEFAULT_SEEDS: u64 = 8;
+
+/// Is told what is running, how much of it is done, and how much there is.
+pub type Progress<'a> = &'a dyn Fn(&str, u64, u64);
 
 /// What a subject passed.
 #[derive(Debug, Default, serde::Serialize)]
@@ -45,14 +51,24 @@ pub fn identify(subject: &dyn Subject) -> Result<Compartment, Box<Failure>> {
 
 /// Runs the transcripts and then these seeds of the traffic, up to the first failure.
 pub fn judge(subject: &dyn Subject, seeds: Range<u64>) -> Result<Tally, Box<Failure>> {
+    judge_showing(subject, seeds, &|_, _, _| {})
+}
+
+pub fn judge_showing(
+    subject: &dyn Subject,
+    seeds: Range<u64>,
+    progress: Progress,
+) -> Result<Tally, Box<Failure>> {
     let compartment = identify(subject)?;
     let mut tally = Tally::default();
-    for transcript in transcript::TRANSCRIPTS {
+    for (done, transcript) in (0..).zip(TRANSCRIPTS) {
+        progress("transcripts", done, TRANSCRIPTS.len() as u64);
         let performance = transcript.check(subject, compartment)?;
         tally.cases += performance.cases;
         tally.frames += performance.frames;
     }
-    for seed in seeds {
+    for seed in seeds.clone() {
+        progress("seeds", tally.seeds, seeds.end - seeds.start);
         tally.frames += traffic::run(subject, compartment, seed)?;
         tally.seeds += 1;
     }

@@ -31,7 +31,8 @@ pub fn output(written: &[u8], input: &[u8], identity: u8) -> Term {
     match &output {
         Output::Answered(answered) => Term::named("Answered", [("", answer(answered))]),
         Output::Executed(executed) => {
-            let leaf = |it: &Bytes| decode::<Leaf>(it).map_or_else(|| undecodable(it), |it| it.term());
+            let leaf =
+                |it: &Bytes| decode::<Leaf>(it).map_or_else(|| undecodable(it), |it| it.term());
             let mut term = executed.term();
             for (label, opened) in [
                 ("answers", Term::List(executed.answers.iter().map(answer).collect())),

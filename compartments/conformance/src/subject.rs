@@ -1,5 +1,6 @@
 //! What is judged: anything that reads frames and writes frames.
 
+use splitbft_keep::MemoryUse;
 use std::time::Duration;
 
 /// A compartment that can be started again and again. Errors are sentences for the user.
@@ -23,8 +24,8 @@ pub trait Instance {
     /// Ends its input, and returns what it wrote from then until it exited with status 0.
     fn close(&mut self, patience: Duration) -> Result<Vec<u8>, String>;
 
-    /// The bytes of memory that it has, if that can be told.
-    fn memory(&self) -> Option<usize> {
+    /// Its memory between frames, if that can be told.
+    fn memory(&mut self) -> Option<MemoryUse> {
         None
     }
 }

@@ -1,8 +1,8 @@
 //! A wasm module as a subject, run as the wasmtime keep runs it.
 
-use crate::harness::{Compartment, MIB};
+use crate::harness::{Compartment, MIB, frame};
 use crate::{Failure, Instance, Subject};
-use splitbft_keep::{Builtin, Module, Runtime, Stepped};
+use splitbft_keep::{Builtin, MemoryUse, Module, Runtime, Stepped};
 use splitbft_modules::{CONFIRMATION, EXECUTION, KV, PREPARATION};
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
@@ -38,7 +38,10 @@ impl Wasm {
 
 impl Subject for Wasm {
     fn boot(&self, seed: [u8; 32]) -> Result<Box<dyn Instance>, String> {
-        Ok(Box::new(Running { stepped: Stepped::spawn(&self.0, seed, MAX_WRITTEN), greeted: false }))
+        Ok(Box::new(Running {
+            stepped: Stepped::spawn(&self.0, seed, MAX_WRITTEN),
+            greeted: false,
+        }))
     }
 }
 
@@ -60,7 +63,8 @@ impl Instance for Running {
         self.stepped.close().map_err(|error| error.to_string())
     }
 
-    fn memory(&self) -> Option<usize> {
-        Some(self.stepped.memory())
+    fn memory(&mut self) -> Option<MemoryUse> {
+        // An empty frame is refused, and changes nothing.
+        self.stepped.measure(frame(&[])).ok()
     }
 }

@@ -9,12 +9,14 @@ mod announce;
 mod confine;
 mod crypto;
 mod error;
+mod gauge;
 mod process;
 mod runtime;
 mod stepped;
 mod wasi;
 
 pub use error::Error;
+pub use gauge::MemoryUse;
 pub use process::serve;
 pub use runtime::{AGREEMENT_MEMORY, EXECUTION_MEMORY, Module, Runtime};
 pub use splitbft_runner::Builtin;

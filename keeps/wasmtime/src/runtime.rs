@@ -1,13 +1,13 @@
 //! Compiling and running modules.
 
+use crate::gauge::Gauge;
 use crate::wasi::{self, Stdio};
 use crate::{Error, crypto};
 use splitbft_provider::Provider;
 use splitbft_runner::native::{self, Applications, MemoryCap, OutOfMemory, Runner};
 use splitbft_runner::{Builtin, RUNNER_MODULE, SERVICE_EXPORT};
 use std::io::{Read, Write};
-use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 use wasmtime::{Caller, Engine, ExternType, InstancePre, Linker, Memory, Store};
 
@@ -22,8 +22,8 @@ pub(crate) struct State {
     /// The part of the seed that the module has yet to draw.
     pub seed: Vec<u8>,
     pub provider: Provider,
-    /// Where each read and write notes the size of the module's memory, if anyone asks.
-    pub gauge: Option<Arc<AtomicUsize>>,
+    /// Each read and write shows it the module's memory.
+    pub gauge: Option<Gauge>,
     runner: Option<Runner>,
     memory: Option<Memory>,
     cap: MemoryCap,
@@ -114,11 +114,11 @@ fn check_exports(module: &wasmtime::Module, uses_runner: bool) -> Result<(), Err
 pub struct Module {
     prepared: InstancePre<State>,
     applications: Option<Applications>,
-    gauge: Option<Arc<AtomicUsize>>,
+    gauge: Option<Gauge>,
 }
 
 impl Module {
-    pub(crate) fn gauged(&self, gauge: Arc<AtomicUsize>) -> Self {
+    pub(crate) fn gauged(&self, gauge: Gauge) -> Self {
         Self { gauge: Some(gauge), ..self.clone() }
     }
 

@@ -1,10 +1,9 @@
 //! A module that is driven in lock step, so that a run depends only on its seed and inputs.
 
-use crate::{Error, Module};
+use crate::gauge::Gauge;
+use crate::{Error, MemoryUse, Module};
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -15,7 +14,7 @@ pub struct Stepped {
     outputs: Receiver<Vec<u8>>,
     thread: Option<JoinHandle<Result<(), Error>>>,
     time_limit: Duration,
-    memory: Arc<AtomicUsize>,
+    gauge: Gauge,
 }
 
 struct Stdio {
@@ -82,10 +81,10 @@ impl Stepped {
             written: Vec::new(),
             write_limit,
         };
-        let memory = Arc::default();
-        let module = module.gauged(Arc::clone(&memory));
+        let gauge = Gauge::new();
+        let module = module.gauged(gauge.clone());
         let thread = Some(std::thread::spawn(move || module.run(seed, stdio)));
-        Self { inputs: Some(inputs), outputs, thread, time_limit: Duration::MAX, memory }
+        Self { inputs: Some(inputs), outputs, thread, time_limit: Duration::MAX, gauge }
     }
 
     /// Bounds each later step. Nothing can stop a module that takes longer, so its thread then
@@ -124,9 +123,11 @@ impl Stepped {
         Ok(written)
     }
 
-    /// The size of the module's memory at its last read or write.
-    pub fn memory(&self) -> usize {
-        self.memory.load(Ordering::Relaxed)
+    /// Takes a step for the sake of measuring the module's memory, which only its thread can see.
+    pub fn measure(&mut self, input: Vec<u8>) -> Result<MemoryUse, Error> {
+        *self.gauge.reading() = None;
+        self.step(input)?;
+        Ok(self.gauge.reading().unwrap_or_default())
     }
 
     fn join(&mut self) -> Result<(), Error> {

@@ -5,7 +5,6 @@ use crate::runtime::{State, parts};
 use splitbft_runner::abi::Span;
 use std::io::{self, ErrorKind, Read, Write};
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 use wasmtime::{Caller, Linker, Result};
 
 const MODULE: &str = "wasi_snapshot_preview1";
@@ -75,7 +74,7 @@ fn transfer(
 ) -> Result<u32> {
     let (memory, state) = parts(&mut caller)?;
     if let Some(gauge) = &state.gauge {
-        gauge.store(memory.len(), Ordering::Relaxed);
+        gauge.offer(memory);
     }
     let result = Span::new(result, 4).within(memory.len());
     let Some((buffer, result)) = first_buffer(memory, vectors, count).zip(result) else {

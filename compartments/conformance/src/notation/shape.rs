@@ -115,7 +115,9 @@ impl Shape {
             Self::Array(length, item) => {
                 Term::List((0..length).map(|_| item.read(bytes)).collect::<Option<_>>()?)
             }
-            Self::List(item) => Self::Array(u32::deserialize(bytes).ok()? as _, item).read(bytes)?,
+            Self::List(item) => {
+                Self::Array(u32::deserialize(bytes).ok()? as _, item).read(bytes)?
+            }
             Self::Option(inner) if bool::deserialize(bytes).ok()? => inner.read(bytes)?,
             Self::Option(_) => Term::word("none"),
             Self::Fields(fields) => read_fields("", fields, bytes)?,

@@ -120,12 +120,14 @@ impl Display for Term {
 
 fn write_bytes(bytes: &[u8], out: &mut Formatter<'_>) -> fmt::Result {
     let unpadded = &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)];
-    let plain = bytes.iter().take(MAX_TEXT).filter(|byte| byte.is_ascii() || **byte == 0xff).count();
+    let plain =
+        bytes.iter().take(MAX_TEXT).filter(|byte| byte.is_ascii() || **byte == 0xff).count();
     if bytes.len() > 4 && unpadded.is_empty() {
         write!(out, "zeros({})", bytes.len())
     } else if bytes.len() > 8 && bytes.iter().all(|byte| *byte == bytes[0]) {
         write!(out, "\"{}\" * {}", bytes[0].escape_ascii(), bytes.len())
-    } else if bytes.len() == 32 && unpadded.len() <= 8 && unpadded.iter().all(u8::is_ascii_graphic) {
+    } else if bytes.len() == 32 && unpadded.len() <= 8 && unpadded.iter().all(u8::is_ascii_graphic)
+    {
         write!(out, "\"{}\"", unpadded.escape_ascii())
     } else if bytes.len() <= 8 || bytes.len() <= MAX_TEXT && plain * 8 >= bytes.len() * 7 {
         write!(out, "\"{}\"", bytes.escape_ascii().to_string().replace("\\x00", "\\0"))
@@ -134,17 +136,23 @@ fn write_bytes(bytes: &[u8], out: &mut Formatter<'_>) -> fmt::Result {
     }
 }
 
-/// Breaks `text` after commas. Its first line begins with `prefix`, and the rest with spaces.
+/// Breaks `text` after commas, where they are least nested. Its first line begins with `prefix`,
+/// and the rest with spaces.
 pub fn wrapped(prefix: &str, indent: usize, text: &str) -> String {
-    let mut lines = vec![prefix.to_owned()];
-    for (index, piece) in text.split_inclusive(", ").enumerate() {
-        let line = lines.last_mut().expect("there is a first");
-        if index > 0 && line.chars().count() + piece.trim_end().chars().count() > COLUMNS {
-            line.truncate(line.trim_end().len());
-            lines.push(" ".repeat(indent) + piece);
-        } else {
-            line.push_str(piece);
-        }
+    let (mut done, mut rest) = (prefix.to_owned(), text);
+    let mut room = COLUMNS - prefix.len();
+    while rest.chars().count() > room {
+        let mut depth = 0;
+        let commas = rest.char_indices().enumerate().filter_map(|(column, (at, character))| {
+            depth += i32::from("([{".contains(character)) - i32::from(")]}".contains(character));
+            rest[at..].starts_with(", ").then_some((column, depth, at))
+        });
+        let (fitting, beyond): (Vec<_>, Vec<_>) = commas.take(COLUMNS).partition(|it| it.0 < room);
+        let best =
+            fitting.iter().rev().min_by_key(|(column, depth, _)| (*column < room / 3, *depth));
+        let Some(&(_, _, at)) = best.or(beyond.first()) else { break };
+        done += &format!("{}\n{:indent$}", &rest[..=at], "");
+        (rest, room) = (&rest[at + 2..], COLUMNS - indent);
     }
-    lines.join("\n")
+    done + rest
 }

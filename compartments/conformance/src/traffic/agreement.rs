@@ -64,9 +64,11 @@ impl Position {
         let claim = Claim { view: self.view, slot, digest: dice.digest() };
         let primary = (self.view % u64::from(cluster.replicas())) as u8;
         match (host.compartment, dice.below(20)) {
-            (_, 0..2) => {
-                Input::Stable(dice.certificate(cluster, Kind::Checkpoint, Claim { view: 0, ..claim }))
-            }
+            (_, 0..2) => Input::Stable(dice.certificate(
+                cluster,
+                Kind::Checkpoint,
+                Claim { view: 0, ..claim },
+            )),
             (Preparation, 2..6) => self.new_view(dice, cluster, window),
             (Preparation, 6..11) => Input::Propose(claim),
             (Preparation, _) => Input::PrePrepare(cluster.vote(Kind::Prepare, primary, claim)),

@@ -26,7 +26,8 @@ pub fn drive(host: &mut Host) -> Sent {
             _ => 45,
         };
         if host.dice.percent(hostility) {
-            let body = if host.dice.percent(25) { host.stray() } else { host.spoiled(&input, mend) };
+            let body =
+                if host.dice.percent(25) { host.stray() } else { host.spoiled(&input, mend) };
             host.send(body)?;
         } else {
             let is_refused = matches!(host.send(encode(&input))?.1, Output::Refused(_));
@@ -58,7 +59,8 @@ fn next(host: &mut Host) -> Sent<Option<Input>> {
     let (cluster, height) = (observer.cluster.clone(), observer.model.head.height);
     let following = observer.history.get(&height.wrapping_add(1));
     let logged = following.filter(|step| step.cluster == *observer.committing());
-    let logged = logged.map(|step| step.input.clone()).filter(|it| matches!(it, Input::Execute(..)));
+    let logged =
+        logged.map(|step| step.input.clone()).filter(|it| matches!(it, Input::Execute(..)));
     Ok(match (observer.phase, host.dice.below(200)) {
         (Phase::Unseated, _) => Some(cluster.seating(Execution, host.pair.identity)),
         (Phase::Blank, _) | (Phase::Importing(_) | Phase::Replaying, 0..4) => import(host, 0),
@@ -223,7 +225,8 @@ fn crowd(host: &mut Host) -> [Input; 2] {
     let sessions = model.map.range(b"s".to_vec()..b"t".to_vec()).count();
     let idle = (sessions..4095).map(|_| {
         let last_used = dice.up_to(2 * model.head.height);
-        let session = Session { id: [0; 16], principal: [0; 32], last_used, floor: 0, used: vec![] };
+        let session =
+            Session { id: [0; 16], principal: [0; 32], last_used, floor: 0, used: vec![] };
         Item::Put(encode(&(b's', dice.digest())), encode(&session))
     });
     host.observer.planting(idle.collect())

@@ -60,7 +60,9 @@ fn mutate(dice: &mut Dice, shape: Shape, term: &mut Term, digests: &[Bytes]) {
         (Shape::Signed, Term::Number(number)) => {
             *number = (dice.stray(*number as u64) as i64).into();
         }
-        (Shape::Array(32, _), Term::Bytes(bytes)) if dice.percent(50) => *bytes = dice.pick(digests),
+        (Shape::Array(32, _), Term::Bytes(bytes)) if dice.percent(50) => {
+            *bytes = dice.pick(digests)
+        }
         (Shape::Array(length, _), Term::Bytes(bytes)) => {
             bytes[dice.below(length)] ^= 1 << dice.below(8);
         }

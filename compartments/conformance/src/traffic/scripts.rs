@@ -47,7 +47,8 @@ pub fn script(dice: &mut Dice, is_query: bool, depth: usize) -> Bytes {
 
 /// Enough keys come and go to split and merge the nodes of any tree.
 fn churn(dice: &mut Dice) -> Vec<Call> {
-    let (puts, first, step) = (dice.pick(&[0, 30, 70, 100]), dice.below(1500), dice.pick(&[1, 1, 7]));
+    let (puts, first, step) =
+        (dice.pick(&[0, 30, 70, 100]), dice.below(1500), dice.pick(&[1, 1, 7]));
     let call = |index: usize| {
         let key = (0x100 + (first + index * step) as u16 % 1500).to_be_bytes().to_vec();
         if dice.percent(puts) { (PUT, key, dice.bytes(12)) } else { (DELETE, key, vec![]) }

@@ -69,7 +69,8 @@ fn the_default_seeds_reach_every_input_refusal_action_and_outcome() {
         ("mistake", variants::<Mistake>()),
         ("import", imports.map(String::from).into()),
     ];
-    let all = groups.iter().flat_map(|(group, it)| it.iter().map(move |it| format!("{group} {it}")));
+    let all =
+        groups.iter().flat_map(|(group, it)| it.iter().map(move |it| format!("{group} {it}")));
     // Only the transcripts go as far as the limits on counts.
     let missed: Vec<_> = all.filter(|it| !seen.contains(it) && !it.contains("Too")).collect();
     assert!(missed.is_empty(), "{missed:?}");

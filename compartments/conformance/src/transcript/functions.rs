@@ -7,8 +7,7 @@ use splitbft_kv::api as kv;
 use splitbft_primitives::{ExchangeKey, SigningKey, sha256};
 
 /// The probe's steps: the services by number, and then its own from 100.
-const SERVICES: &str =
-    "Reply Get Put Delete Scan Time WakeAt Reclaim Caller Covers Random Call Query Publish Usage \
+const SERVICES: &str = "Reply Get Put Delete Scan Time WakeAt Reclaim Caller Covers Random Call Query Publish Usage \
      NoService";
 const OWN_STEPS: &str = "Refuse Echo CountRuns Loop Trap Recurse Grow Stray";
 
@@ -39,7 +38,11 @@ pub fn call(scope: &mut Scope, name: &str, arguments: Vec<Term>) -> Evaluated {
     let mut arguments = Arguments(arguments.into_iter());
     for group in [plain, agreement, requests, history] {
         if let Some(value) = group(scope, name, &mut arguments)? {
-            return if arguments.0.len() == 0 { Ok(value) } else { Err("too many arguments".into()) };
+            return if arguments.0.len() == 0 {
+                Ok(value)
+            } else {
+                Err("too many arguments".into())
+            };
         }
     }
     Err("there is no such value or function".into())
@@ -82,7 +85,6 @@ fn agreement(scope: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<
         "cluster" => Cluster::new(given.next()?).roster.term(),
         "roster" => cluster.roster.term(),
         "quorum" => cluster.quorum().term(),
-        "compartment" => Term::Number(scope.compartment as i128),
         "successor" => given.cluster()?.successor().roster.term(),
         "hash" => given.cluster()?.hash().term(),
         "member" => member(given.next()?).term(),
@@ -112,7 +114,9 @@ fn requests(scope: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<O
     Ok(Some(match name {
         "cluster_id" => scope.cluster().id().term(),
         "key" => principal(given.next()?).public().term(),
-        "session_key" => ExchangeKey::from_seed(&sha256(&[&given.next::<Bytes>()?])).public().term(),
+        "session_key" => {
+            ExchangeKey::from_seed(&sha256(&[&given.next::<Bytes>()?])).public().term()
+        }
         "session_id" => {
             let entry = encode(&(b's', given.next::<Digest>()?));
             scope.observer.model.load::<Session>(&entry).map_or([0; 16], |it| it.id).term()
@@ -139,8 +143,12 @@ fn requests(scope: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<O
             let put = kv::Put::new(given.next::<Bytes>()?, given.next::<Bytes>()?);
             stored(kv::Request::Put(kv::Put { lease: given.next()?, ..put }))
         }
-        "get" => stored(kv::Request::Range(kv::Range::new(one_key(given.next()?)))),
-        "delete" => stored(kv::Request::DeleteRange(kv::DeleteRange::new(one_key(given.next()?)))),
+        "get" => {
+            stored(kv::Request::Range(kv::Range::new(kv::KeyRange::key(given.next::<Bytes>()?))))
+        }
+        "delete" => stored(kv::Request::DeleteRange(kv::DeleteRange::new(kv::KeyRange::key(
+            given.next::<Bytes>()?,
+        )))),
         "lease" => stored(kv::Request::LeaseGrant { id: given.next()?, ttl: given.next()? }),
         "probe" => Term::Bytes(probe::MODULE.clone()),
         "script" => Term::Bytes(probe::script_of(&given.list(step)?)),
@@ -171,10 +179,6 @@ fn principal(name: Bytes) -> SigningKey {
     SigningKey::from_seed(&if name == b"root" { ROOT } else { sha256(&[&name]) })
 }
 
-fn one_key(key: Bytes) -> kv::KeyRange {
-    kv::KeyRange::key(key)
-}
-
 /// A step's argument is bytes, or what the page has its service decode.
 fn step(term: Term) -> Evaluated<(u32, Bytes, Bytes)> {
     let Term::Named(name, arguments) = term else { return Err(format!("{term} is not a step")) };
@@ -183,7 +187,9 @@ fn step(term: Term) -> Evaluated<(u32, Bytes, Bytes)> {
     let mut arguments = arguments.into_iter().map(|(_, term)| match (service, term) {
         (_, Term::Bytes(bytes)) => Ok(bytes),
         (probe::SCAN, term) => Scan::from_term(&term).map(|scan| encode(&scan)),
-        (probe::COVERS, term) => <(u8, Bytes, Option<Bytes>)>::from_term(&term).map(|it| encode(&it)),
+        (probe::COVERS, term) => {
+            <(u8, Bytes, Option<Bytes>)>::from_term(&term).map(|it| encode(&it))
+        }
         (_, term) => u64::from_term(&term).map(|number| encode(&number)),
     });
     let mut argument = || arguments.next().unwrap_or(Ok(Vec::new()));

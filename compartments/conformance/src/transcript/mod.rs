@@ -112,7 +112,8 @@ impl Transcript<'_> {
                 _ => {}
             }
             performance.text += &format!("{}\n", line.text);
-            let expected = case.get(index + 1).filter(|it| matches!(it.statement, Statement::Output));
+            let expected =
+                case.get(index + 1).filter(|it| matches!(it.statement, Statement::Output));
             let expected = expected.map_or("", |line| &line.text);
             let failed = |mut failure: Box<Failure>| {
                 failure.problem += format!("\n{}\n{expected}", line.text).trim_end();

@@ -59,7 +59,9 @@ fn outcome(action: &Action, outcome: &Outcome) -> Term {
         }
         Action::Applications => typed::<Vec<(Bytes, u32, Option<Digest>)>>(bytes),
         Action::Principals => match typed::<Vec<Principal>>(bytes) {
-            Term::List(all) if all.len() > MAX_RUNS => Term::word(format!("{} principals", all.len())),
+            Term::List(all) if all.len() > MAX_RUNS => {
+                Term::word(format!("{} principals", all.len()))
+            }
             few => few,
         },
         _ => bytes.term(),

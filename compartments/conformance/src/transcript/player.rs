@@ -52,7 +52,9 @@ impl<'a> Player<'a> {
                 let definition = (parameters.clone(), body.clone());
                 self.scope.definitions.insert(name.clone(), definition.into());
             }
-            Statement::Setup(name, frames) => drop(self.setups.insert(name.clone(), frames.clone())),
+            Statement::Setup(name, frames) => {
+                drop(self.setups.insert(name.clone(), frames.clone()))
+            }
             Statement::Given(frames) => self.arrange(frames)?,
             Statement::Input(loops, frame) => {
                 self.repeat(loops, frame, &Locals::new(), &mut summaries)?;

@@ -120,7 +120,8 @@ impl Scope {
             return functions::call(self, name, arguments).map_err(|it| format!("{name}: {it}"));
         };
         let (parameters, body) = &*definition;
-        let fits = |((label, _), name): (&(String, Term), &String)| label.is_empty() || label == name;
+        let fits =
+            |((label, _), name): (&(String, Term), &String)| label.is_empty() || label == name;
         if arguments.len() != parameters.len() || !arguments.iter().zip(parameters).all(fits) {
             return Err(format!("`{name}` takes ({})", parameters.join(", ")));
         }

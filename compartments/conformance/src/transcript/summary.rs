@@ -29,7 +29,8 @@ impl Context<'_> {
         let mut is_refusal = matches!(output, Output::Refused(_));
         let term = match (input, output) {
             (Some(&Input::Bind(digest)), Output::Bound(signature)) => {
-                let binding = statement(Kind::Binding, [0; 32], 0, Claim { view: 0, slot: 0, digest });
+                let binding =
+                    statement(Kind::Binding, [0; 32], 0, Claim { view: 0, slot: 0, digest });
                 let expected = signing_key(self.compartment, self.identity).sign(&binding);
                 let shown = if *signature == expected { digest.term() } else { signature.term() };
                 Term::named("Bound", [("", shown)])
@@ -75,7 +76,8 @@ impl Context<'_> {
         let (cluster, ViewChange { view, checkpoint, prepared, signer }) =
             (&self.observer.cluster, change.clone());
         let certificate = |name, kind, it: &Certificate| {
-            let signed = cluster.certificate_by(kind, it.claim, it.signers.iter().map(|it| it.seat));
+            let signed =
+                cluster.certificate_by(kind, it.claim, it.signers.iter().map(|it| it.seat));
             if signed == *it { Term::named(name, claim_fields(&it.claim)) } else { it.term() }
         };
         let stable = checkpoint.as_ref().map(|it| certificate("Checkpoints", Kind::Checkpoint, it));
@@ -94,7 +96,9 @@ impl Context<'_> {
             fields.push(("height", executed.height.term()));
             fields.extend(executed.changed.then(|| ("", Term::word("changed"))));
             let checkpoint = executed.checkpoint.as_ref();
-            fields.extend(checkpoint.map(|(checkpoint, vote)| ("", self.checkpoint(checkpoint, vote))));
+            fields.extend(
+                checkpoint.map(|(checkpoint, vote)| ("", self.checkpoint(checkpoint, vote))),
+            );
         }
         fields.extend(executed.deadline.map(|deadline| ("deadline", deadline.term())));
         match input {
@@ -111,7 +115,9 @@ impl Context<'_> {
                     answer.map_or(Term::word("unanswered"), reply)
                 });
                 match abridged(replies.collect()) {
-                    Term::List(few) if few.len() < 2 => fields.extend(few.into_iter().map(|it| ("", it))),
+                    Term::List(few) if few.len() < 2 => {
+                        fields.extend(few.into_iter().map(|it| ("", it)))
+                    }
                     many => fields.push(("replies", many)),
                 }
             }

@@ -119,8 +119,8 @@ impl Epoch {
             }
             _ => return Err(Refusal::WrongPhase),
         };
-        let slot = *last + 1;
-        require(certificate.claim.slot == slot, Refusal::WrongSlot)?;
+        let slot = certificate.claim.slot;
+        require(last.checked_add(1) == Some(slot), Refusal::WrongSlot)?;
         seats.check_certificate(Kind::Commit, certificate)?;
         let digests = batch.request_digests();
         let digest = batch_digest(batch.stamp, &digests);
