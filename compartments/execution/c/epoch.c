@@ -53,7 +53,7 @@ static Work *begin_next_height(const Roster *roster) {
 
 // Makes the slot's record, and outputs Executed. `next` is the roster of a Replace, or null.
 static Verdict finish(const Work *work, const Roster *next, Buffer *output) {
-    records_seal(work->roster->secret_generation);
+    records_seal(seat->roster.secret_generation);
     write_parts(output, PARTS(U8(OUTPUT_EXECUTED), U64(work->height), U8(work->changed)));
     write_optional_u64(output, deadline());
     write_u8(output, work->wants_checkpoint);

@@ -81,6 +81,10 @@ bool may_act_as(const Principal *principal, const Principal *other) {
 
 static bool lies_within(Range range, Bytes prefix) {
     static Buffer successor;
+    // A range that ends before every key asks whether there is any such grant.
+    if (range.end.present && range.end.bytes.length == 0) {
+        return true;
+    }
     REQUIRE(R11, bytes_start_with(range.start, prefix), false);
     while (prefix.length > 0 && prefix.data[prefix.length - 1] == UINT8_MAX) {
         prefix.length--;
