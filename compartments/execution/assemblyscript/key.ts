@@ -11,7 +11,7 @@ export class ClusterKeys {
   readonly salt: Uint8Array;
   readonly wrap: Uint8Array;
 
-  constructor(readonly secret: Uint8Array) {
+  constructor(readonly secret: Uint8Array, readonly generation: u32) {
     this.cluster = new ExchangeKey(derive(secret, "cluster key"));
     this.record = derive(secret, "record");
     this.recordNonce = derive(secret, "record nonce");

@@ -84,7 +84,7 @@ class Execution extends Compartment {
     if (refusal) return refusal;
     const secret = unwrap(wrapped, roster.hash, this.bootKey);
     if (!secret) return Refusal.BAD_WRAP;
-    const keys = new ClusterKeys(secret);
+    const keys = new ClusterKeys(secret, roster.secretGeneration);
     if (!equal(keys.cluster.publicKey, roster.secretCommitment)) {
       keys.cluster.close();
       return Refusal.BAD_WRAP;

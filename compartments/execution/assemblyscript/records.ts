@@ -97,14 +97,14 @@ export class Chain {
   }
 
   /** Turns the journal into the next record. */
-  append(keys: ClusterKeys, secretGeneration: u32): Record {
+  append(keys: ClusterKeys): Record {
     map.settle();
     this.sweep.advance(this.head, map.journal);
     const plain = map.journal.view();
     const previous = this.head.write(new Writer()).view();
     // An unkeyed digest of the plaintext would let a host test its guesses (R9).
     const nonce = hmac(keys.recordNonce, previous, plain);
-    const header = new Writer().version().u32(secretGeneration).fixed(previous).fixed(nonce).view();
+    const header = new Writer().version().u32(keys.generation).fixed(previous).fixed(nonce).view();
     const record = new Record(header, this.head, seal(keys.record, header, plain));
     map.journal.clear();
     this.head = record.link();

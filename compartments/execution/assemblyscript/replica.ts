@@ -85,7 +85,7 @@ export class Replica {
     const effects = next
       ? this.close(next)
       : this.runBatch(verifier.roster, slot, batch, requestDigests);
-    this.finish(verifier.roster, effects, output);
+    this.finish(effects, output);
     return null;
   }
 
@@ -154,7 +154,7 @@ export class Replica {
     this.serveFrom(1);
     const effects = new Effects();
     effects.signsCheckpoint = true;
-    this.finish(roster, effects, output);
+    this.finish(effects, output);
     return null;
   }
 
@@ -191,8 +191,8 @@ export class Replica {
   }
 
   /** Makes the slot's record, and writes Executed. */
-  private finish(roster: Roster, effects: Effects, output: Writer): void {
-    const record = this.chain.append(this.keys, roster.secretGeneration);
+  private finish(effects: Effects, output: Writer): void {
+    const record = this.chain.append(this.keys);
     const ledger = Frontier.load();
     output.u8(Output.Executed).u64(this.height).flag(effects.changed);
     writeOptionalTime(deadline(), output).flag(effects.signsCheckpoint);
