@@ -1,32 +1,11 @@
-//! Holds the wasm compartments to `docs/protocol.md` and `docs/execution.md`, from outside.
+//! Holds every built-in module to the formulas of `docs/protocol.md` and `docs/execution.md`.
 //!
-//! Layouts, keys and expected outputs come from those pages and share no code with the modules.
-//! The tests hold every seat's key and the cluster secret, so they can sign and seal anything.
+//! `splitbft conform` compares a module with the Rust one, and its transcripts cannot show what a
+//! digest or key should be. These tests compute them from the pages.
 
 #![cfg(test)]
 
-mod agreement {
-    mod confirmation;
-    mod new_view;
-    mod preparation;
-    mod quorums;
-    mod seats;
-}
-mod execution {
-    mod access;
-    mod batches;
-    mod calls;
-    mod deploy;
-    mod epochs;
-    mod idempotency;
-    mod import;
-    mod ledger;
-    mod operations;
-    mod principals;
-    mod provision;
-    mod records;
-    mod services;
-    mod sessions;
-}
-mod frames;
-mod harness;
+mod executor;
+mod formulas;
+mod keep;
+mod records;

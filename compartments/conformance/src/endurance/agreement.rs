@@ -4,7 +4,7 @@ use super::{Endured, IDENTITY, Run};
 use crate::harness::*;
 use crate::notation::Term;
 
-/// The length of an epoch in the first half of the run.
+/// The length of an epoch in the second half of the run.
 const WINDOWS: u64 = 2;
 
 pub fn steady(run: &mut Run, compartment: Compartment, operations: u64) -> Endured<u64> {
@@ -12,8 +12,8 @@ pub fn steady(run: &mut Run, compartment: Compartment, operations: u64) -> Endur
     let mut window = 0;
     while done < operations {
         let mut frames = Vec::new();
-        // One epoch lasts the second half, or a leak that a new roster frees would not show.
-        if window == 0 || window >= WINDOWS && done < operations / 2 {
+        // One epoch lasts the first half, or a leak that a new roster frees would not show.
+        if window == 0 || window >= WINDOWS && done > operations / 2 {
             (cluster, window) = (cluster.successor(), 0);
             frames.push((encode(&cluster.seating(compartment, IDENTITY)), true));
         }

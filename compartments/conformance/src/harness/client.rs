@@ -68,15 +68,7 @@ impl Client {
         derive(&self.key.agree(&exchange_key(seat).public()).unwrap(), "answer")
     }
 
-    /// Without its ticket, which only the ledger's tests look at.
     pub fn reply(&self, answer: &Answer) -> Reply {
-        match self.whole_reply(answer) {
-            Reply::Outcomes(height, outcomes, _) => Reply::Outcomes(height, outcomes, None),
-            other => other,
-        }
-    }
-
-    pub fn whole_reply(&self, answer: &Answer) -> Reply {
         let key = self.answer_key(answer.header.seat);
         let plain = unseal(&key, &answer.header, &answer.ciphertext).expect("the answer unseals");
         borsh::from_slice(&plain).unwrap()
@@ -128,16 +120,8 @@ pub fn add(name: &str, key: Option<Digest>) -> Operation {
     Action::AddPrincipal(name.into(), key).into()
 }
 
-pub fn set_key(name: &str, key: Option<Digest>) -> Operation {
-    Action::SetKey(name.into(), key).into()
-}
-
 pub fn grant(name: &str, grant: Grant) -> Operation {
     Action::Grant(name.into(), grant).into()
-}
-
-pub fn revoke(name: &str, grant: Grant) -> Operation {
-    Action::Revoke(name.into(), grant).into()
 }
 
 pub fn done() -> Outcome {
@@ -154,21 +138,4 @@ pub fn get(key: &str) -> Operation {
 
 pub fn delete(key: &str) -> Operation {
     store(kv::Request::DeleteRange(kv::DeleteRange::new(kv::KeyRange::key(key))))
-}
-
-pub fn put_done(revision: i64) -> Outcome {
-    Outcome::Done(kv::Response::Put(kv::PutResponse { revision, prev_kv: None }).encode())
-}
-
-#[track_caller]
-pub fn response(outcome: &Outcome) -> kv::Response {
-    let Outcome::Done(bytes) = outcome else { panic!("not done: {outcome:?}") };
-    kv::Response::decode(bytes).unwrap()
-}
-
-/// The store's revision, and the value that a [`get`] found.
-#[track_caller]
-pub fn found(outcome: &Outcome) -> (i64, Option<Bytes>) {
-    let kv::Response::Range(mut range) = response(outcome) else { panic!("not a range") };
-    (range.revision, range.kvs.pop().map(|entry| entry.value))
 }

@@ -100,11 +100,6 @@ impl Cluster {
         changed
     }
 
-    /// The same keys under another roster hash.
-    pub fn twin(&self) -> Self {
-        self.with(|roster| roster.policy[0] ^= 1)
-    }
-
     pub fn hash(&self) -> Digest {
         sha256(&[b"splitbft roster", &encode(&self.roster)])
     }

@@ -32,14 +32,6 @@ pub fn table_size(map: &Map, table: u8) -> usize {
     map.range(vec![table]..vec![table + 1]).map(|(key, value)| key.len() + value.len() + 128).sum()
 }
 
-pub fn reply_entry(sequence: u64) -> Bytes {
-    encode(&(b'r', sequence.to_be_bytes()))
-}
-
-pub fn clock_item(now: u64, highest_stamp: u64) -> Item {
-    Item::Put(b"c".to_vec(), encode(&(now, highest_stamp)))
-}
-
 /// By RFC 9162's recursive definition, where Execution keeps a frontier.
 pub fn tree_root(leaves: &[Bytes]) -> Digest {
     match leaves {

@@ -1,8 +1,7 @@
-//! An application that makes whatever service calls a test scripts, which `kv` would not.
+//! An application that makes whatever service calls its input scripts, which `kv` would not.
 
 use super::*;
 use borsh::BorshDeserialize;
-use splitbft_primitives::sha256;
 use std::sync::LazyLock;
 
 pub static MODULE: LazyLock<Bytes> =
@@ -104,19 +103,6 @@ pub fn query(steps: &[Step]) -> Operation {
 /// Deploys the probe, which migrates by these steps.
 pub fn deploy(name: &str, steps: &[Step]) -> Operation {
     Action::Deploy(name.into(), MODULE.clone(), script(steps)).into()
-}
-
-/// What [`ECHO`] gives.
-pub fn echoed(result: Option<&[u8]>) -> Outcome {
-    Outcome::Done(result.map_or(encode(&-1i32), encode))
-}
-
-pub fn entry(wake_at: Option<u64>) -> Bytes {
-    encode(&(1u32, 1u32, Some(sha256(&[&MODULE])), wake_at))
-}
-
-pub fn data_key(key: &[u8]) -> Bytes {
-    [b"d\0\0\0\x01", key].concat()
 }
 
 /// What the probe's code counts toward the quota.

@@ -22,6 +22,14 @@ impl Arguments {
         T::from_term(&self.term()?)
     }
 
+    /// Large strings pass through here, so it does not copy them.
+    fn bytes(&mut self) -> Evaluated<Bytes> {
+        match self.term()? {
+            Term::Bytes(bytes) => Ok(bytes),
+            other => Bytes::from_term(&other),
+        }
+    }
+
     fn cluster(&mut self) -> Evaluated<Cluster> {
         Ok(Cluster { roster: self.next()? })
     }
@@ -69,10 +77,10 @@ fn plain(_: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<Option<T
         "u32" => Term::Bytes(encode(&given.next::<u32>()?)),
         "u64" => Term::Bytes(encode(&given.next::<u64>()?)),
         "be64" => Term::Bytes(given.next::<u64>()?.to_be_bytes().into()),
-        "sha256" => sha256(&[&given.next::<Bytes>()?]).term(),
+        "sha256" => sha256(&[&given.bytes()?]).term(),
         "encoded" => Term::Bytes(encode(&given.next::<Input>()?)),
         "wat" => {
-            let text = String::from_utf8_lossy(&given.next::<Bytes>()?).into_owned();
+            let text = String::from_utf8_lossy(&given.bytes()?).into_owned();
             Term::Bytes(wat::parse_str(text).map_err(|error| error.to_string())?)
         }
         _ => return Ok(None),
@@ -103,7 +111,7 @@ fn agreement(scope: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<
             cluster.view_change(given.next()?, given.next()?, given.next()?, given.next()?).term()
         }
         "digest" => given.next::<Batch>()?.digest().term(),
-        "decision" => cluster.decision(&given.cluster()?, given.next::<Bytes>()?).term(),
+        "decision" => cluster.decision(&given.cluster()?, given.bytes()?).term(),
         "replacing" => Term::Bytes(given.next::<Decision>()?.request()),
         _ => return Ok(None),
     }))
@@ -114,9 +122,7 @@ fn requests(scope: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<O
     Ok(Some(match name {
         "cluster_id" => scope.cluster().id().term(),
         "key" => principal(given.next()?).public().term(),
-        "session_key" => {
-            ExchangeKey::from_seed(&sha256(&[&given.next::<Bytes>()?])).public().term()
-        }
+        "session_key" => ExchangeKey::from_seed(&sha256(&[&given.bytes()?])).public().term(),
         "session_id" => {
             let entry = encode(&(b's', given.next::<Digest>()?));
             scope.observer.model.load::<Session>(&entry).map_or([0; 16], |it| it.id).term()
@@ -132,7 +138,7 @@ fn requests(scope: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<O
         "sealed" => {
             let header: RequestHeader = given.next()?;
             let key = request_key(&header.session_key).unwrap_or_default();
-            Term::Bytes(seal(&key, &header, given.next()?))
+            Term::Bytes(seal(&key, &header, given.bytes()?))
         }
         "signed" => Request::signed(&principal(given.next()?), given.next()?, given.next()?).term(),
         "request" => match given.term()? {
@@ -140,14 +146,12 @@ fn requests(scope: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<O
             request => Term::Bytes(encode(&Request::from_term(&request)?)),
         },
         "leased" => {
-            let put = kv::Put::new(given.next::<Bytes>()?, given.next::<Bytes>()?);
+            let put = kv::Put::new(given.bytes()?, given.bytes()?);
             stored(kv::Request::Put(kv::Put { lease: given.next()?, ..put }))
         }
-        "get" => {
-            stored(kv::Request::Range(kv::Range::new(kv::KeyRange::key(given.next::<Bytes>()?))))
-        }
+        "get" => stored(kv::Request::Range(kv::Range::new(kv::KeyRange::key(given.bytes()?)))),
         "delete" => stored(kv::Request::DeleteRange(kv::DeleteRange::new(kv::KeyRange::key(
-            given.next::<Bytes>()?,
+            given.bytes()?,
         )))),
         "lease" => stored(kv::Request::LeaseGrant { id: given.next()?, ttl: given.next()? }),
         "probe" => Term::Bytes(probe::MODULE.clone()),
@@ -169,7 +173,7 @@ fn history(scope: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<Op
         "certified" => scope.cluster().certified(given.next()?, given.next()?).term(),
         "planted" => observer.planting(given.next()?).term(),
         "items" => Term::Bytes(encode_items(&given.next::<Vec<Item>>()?)),
-        "sealed_record" => seal_record(given.next()?, given.next()?).term(),
+        "sealed_record" => seal_record(given.next()?, given.bytes()?).term(),
         "link" => given.next::<Record>()?.link().term(),
         _ => return Ok(None),
     }))

@@ -26,7 +26,8 @@ impl Epoch {
         let Import { past, snapshot } = import;
         // Each hash leads back from the roster that the wrap or a certificate vouched for (R18).
         let line: Vec<&Roster> = std::iter::once(&self.roster).chain(&past).collect();
-        let linked = |pair: &[&Roster]| pair[0].predecessor == pair[1].hash();
+        let linked =
+            |pair: &[&Roster]| pair[1].is_well_formed() && pair[0].predecessor == pair[1].hash();
         require(past.len() <= 2 && line.windows(2).all(linked), Refusal::Malformed)?;
 
         // A closing checkpoint stands at slot 0 of the roster that it names.
@@ -48,7 +49,7 @@ impl Epoch {
             return Ok(self.resume(0, then, None));
         };
         let next = closes.then(|| line[depth].hash());
-        check_snapshot(&Seats::of(line[past.len()])?, &stable, next)?;
+        check_snapshot(&Seats::of(line[past.len()]), &stable, next)?;
         self.chain.begin_import(&mut self.map, stable.checkpoint.base);
         self.phase = Phase::Importing { target: stable.checkpoint, slot, then };
         Ok(Output::Accepted)
@@ -66,7 +67,7 @@ impl Epoch {
         let head = snapshot.map_or(0, |stable| stable.checkpoint.head.height);
         require(head <= kept.height, Refusal::WrongSlot)?;
         require(predecessor.behaviour == BEHAVIOUR, Refusal::Unsupported)?;
-        Ok(Past { seats: Seats::of(predecessor)?, roster: predecessor.clone() }.into())
+        Ok(Past { seats: Seats::of(predecessor), roster: predecessor.clone() }.into())
     }
 
     /// R15: the run counts only once it leads from the certified base to the certified head.

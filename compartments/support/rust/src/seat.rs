@@ -40,7 +40,9 @@ impl BootKey {
             roster.seat_of(self.compartment, &self.key.public()).ok_or(Refusal::NotSeated)?;
         // Sitting twice in one epoch would forget this seat's votes.
         require(current.is_none_or(|current| roster.epoch > current.epoch), Refusal::Stale)?;
-        Ok(Seated { seats: Seats::of(roster)?, seat, epoch: roster.epoch })
+        let seats = Seats::of(roster);
+        require(seats.keys.iter().all(Option::is_some), Refusal::Malformed)?;
+        Ok(Seated { seats, seat, epoch: roster.epoch })
     }
 
     pub fn vote(&self, seated: &Seated, kind: Kind, claim: Claim) -> Vote {
@@ -66,21 +68,22 @@ impl Deref for Seated {
 /// What it takes to check a roster's votes.
 pub struct Seats {
     pub rules: Rules,
-    /// Three for each seat.
-    keys: Vec<VerifyingKey>,
+    /// Three for each seat. One that is not acceptable is absent (R3).
+    keys: Vec<Option<VerifyingKey>>,
 }
 
 impl Seats {
-    pub fn of(roster: &Roster) -> Result<Self, Refusal> {
+    pub fn of(roster: &Roster) -> Self {
         let holders = roster.members.iter().flat_map(|member| &member.holders);
-        let keys: Option<_> = holders.map(|holder| VerifyingKey::import(&holder.key)).collect();
-        Ok(Self { rules: roster.rules(), keys: keys.ok_or(Refusal::Malformed)? })
+        let keys = holders.map(|holder| VerifyingKey::import(&holder.key)).collect();
+        Self { rules: roster.rules(), keys }
     }
 
     /// Checks one signature, by the compartment that makes this kind (R1, R2).
     pub fn check_vote(&self, kind: Kind, claim: &Claim, signer: &Signer) -> Result<(), Refusal> {
         let key = kind.signer().and_then(|compartment| {
-            self.keys.get(usize::from(signer.seat) * Compartment::ALL.len() + compartment as usize)
+            let index = usize::from(signer.seat) * Compartment::ALL.len() + compartment as usize;
+            self.keys.get(index)?.as_ref()
         });
         let statement = claim.statement(kind, &self.rules.roster, signer.seat);
         let valid = key.is_some_and(|key| key.verify(&statement, &signer.signature));

@@ -1,6 +1,8 @@
 //! An Execution keep. Each record, checkpoint and answer header is checked against the page.
 
-use super::*;
+use crate::keep::Keep;
+use splitbft_conformance::harness::*;
+use splitbft_modules::Language;
 use splitbft_primitives::{SigningKey, sha256};
 
 pub struct Executor {
@@ -14,15 +16,15 @@ pub struct Executor {
     pub history: Vec<(Batch, Executed)>,
     /// The last batch's.
     pub journal: Vec<Item>,
-    /// Has the next batch expect a checkpoint, whatever its slot, that names this next roster.
-    pub extra_checkpoint: Option<Option<Digest>>,
     pub answers_made: u64,
 }
 
 impl Executor {
-    pub fn new(cluster: &Cluster, seat: u8) -> Self {
+    pub fn new(language: Language, cluster: &Cluster, seat: u8) -> Self {
+        let mut keep = Keep::boot(language, Execution, seat);
+        keep.gives(cluster.seating(Execution, seat), Output::Accepted);
         Self {
-            keep: cluster.seated(Execution, seat),
+            keep,
             cluster: cluster.clone(),
             seat,
             model: Model::new(cluster),
@@ -30,14 +32,13 @@ impl Executor {
             stamp: 0,
             history: Vec::new(),
             journal: Vec::new(),
-            extra_checkpoint: None,
             answers_made: 0,
         }
     }
 
     /// Seat 1 of 4, after a batch that opened the client's session.
-    pub fn with_client() -> (Self, Client) {
-        let mut executor = Self::new(&Cluster::new(4), 1);
+    pub fn with_client(language: Language) -> (Self, Client) {
+        let mut executor = Self::new(language, &Cluster::new(4), 1);
         let client = executor.open(1);
         (executor, client)
     }
@@ -48,13 +49,8 @@ impl Executor {
 
     pub fn run(&mut self, requests: Vec<Bytes>) -> Executed {
         let batch = Batch { stamp: self.stamp, requests };
-        self.take(self.cluster.commit(self.slot + 1, batch.clone()), batch)
-    }
-
-    /// Checks the record that `input` makes for the next slot.
-    pub fn take(&mut self, input: Input, batch: Batch) -> Executed {
         self.slot += 1;
-        let executed = match self.keep.ask(input) {
+        let executed = match self.keep.ask(self.cluster.commit(self.slot, batch.clone())) {
             Output::Executed(executed) => *executed,
             other => panic!("not executed: {other:?}"),
         };
@@ -62,10 +58,8 @@ impl Executor {
         self.model.leaves.extend(executed.leaves.clone());
         assert_eq!(executed.height, self.model.head.height);
         assert_eq!(executed.ledger_size, self.model.leaves.len() as u64);
-        let due =
-            self.extra_checkpoint.take().or(self.slot.is_multiple_of(INTERVAL).then_some(None));
-        let checkpoint = due.map(|next| {
-            let checkpoint = Checkpoint { next, ..self.model.checkpoint() };
+        let checkpoint = self.slot.is_multiple_of(INTERVAL).then(|| {
+            let checkpoint = self.model.checkpoint();
             let claim = checkpoint.claim(self.slot);
             (checkpoint, self.cluster.vote(Kind::Checkpoint, self.seat, claim))
         });
@@ -91,13 +85,6 @@ impl Executor {
         self.run(vec![request.to_vec()]).answers.first().map(|answer| client.reply(answer))
     }
 
-    /// Orders a request that must write nothing.
-    #[track_caller]
-    pub fn order_in_vain(&mut self, client: &Client, request: &[u8], expected: Option<Reply>) {
-        assert_eq!(self.order(client, request), expected);
-        assert_eq!(self.journal, [Item::Put(b"c".to_vec(), self.model.map[&b"c"[..]].clone())]);
-    }
-
     pub fn session_id(&self, index: u32) -> [u8; 16] {
         let position = encode(&(self.cluster.hash(), self.slot, index));
         *sha256(&[b"splitbft session", &position]).first_chunk().unwrap()
@@ -120,13 +107,6 @@ impl Executor {
         let bundle = client.next_bundle(operations);
         let reply = self.order(client, &bundle).expect("an answer");
         self.outcomes(reply)
-    }
-
-    /// Runs each operation in one bundle, and expects the outcome beside it.
-    #[track_caller]
-    pub fn expect(&mut self, client: &mut Client, cases: &[(Operation, Outcome)]) {
-        let (operations, expected): (Vec<_>, Vec<_>) = cases.iter().cloned().unzip();
-        assert_eq!(self.execute(client, &operations), expected);
     }
 
     /// Runs operations that must all be done.
@@ -158,38 +138,9 @@ impl Executor {
         self.outcomes(reply)
     }
 
-    /// The store's revision, and the key's value.
-    pub fn value(&mut self, client: &Client, key: &str) -> (i64, Option<Bytes>) {
-        found(&self.query(client, &[get(key)])[0])
-    }
-
     fn outcomes(&self, reply: Reply) -> Vec<Outcome> {
         let Reply::Outcomes(height, outcomes, _) = reply else { panic!("no outcomes: {reply:?}") };
         assert_eq!(height, self.model.head.height);
         outcomes
-    }
-
-    /// Changes the state by importing a certified record, to reach what would take long to grow.
-    /// The sweep is left in debt, so that the next records do not repeat it all.
-    pub fn plant(&mut self, change: impl FnOnce(&mut Map)) {
-        let model = &mut self.model;
-        change(&mut model.map);
-        let base = model.head;
-        model.sweep =
-            Sweep { cursor: vec![], balance: -(1 << 20), pass_base: base, snapshot_base: base };
-        let puts = model.map.iter().map(|(key, value)| Item::Put(key.clone(), value.clone()));
-        let items: Vec<_> = puts.chain([Item::End(model.sweep.clone())]).collect();
-        let record = seal_record(base, &items);
-        model.head = record.link();
-        // Slots and heights now differ, so a test notices if one is used for the other.
-        self.slot += 2;
-        self.keep.accepts(self.cluster.import_begin(self.slot, model.checkpoint()));
-        let imported = Output::Imported(None, Some(self.vote_for(self)));
-        self.keep.gives(Input::ImportRecord(record), imported);
-    }
-
-    /// What this seat signs once it holds the state of `source`.
-    pub fn vote_for(&self, source: &Self) -> Vote {
-        self.cluster.vote(Kind::Checkpoint, self.seat, source.model.checkpoint().claim(source.slot))
     }
 }
