@@ -1,3 +1,4 @@
 fn main() -> anyhow::Result<()> {
-    splitbft_module_builder::build("modules", &["counter", "stock", "orders"], &[])
+    let folders = ["examples/counter", "examples/shop/stock", "examples/shop/orders"];
+    splitbft_module_builder::embed("modules", &folders, &[])
 }

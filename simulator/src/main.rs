@@ -28,6 +28,9 @@ struct Options {
     /// Make the disks ignore syncs, to see the checks fail.
     #[arg(long, conflicts_with = "weak_quorum")]
     no_sync: bool,
+    /// Put a backdoor in every C Execution of this mix, on five hostile hosts.
+    #[arg(long, value_name = "MIX", conflicts_with_all = ["weak_quorum", "no_sync"])]
+    backdoor: Option<splitbft_evidence::Mix>,
 }
 
 /// Keeps run in lock step with their caller, and hand over fastest on one core.
@@ -49,6 +52,7 @@ fn main() -> Result<ExitCode, splitbft_keep::Error> {
     let modules = Modules::compile(match options {
         Options { weak_quorum: true, .. } => Build::WeakQuorum,
         Options { no_sync: true, .. } => Build::NoSync,
+        Options { backdoor: Some(mix), .. } => Build::Backdoor(mix),
         _ => Build::Shipped,
     })?;
     let seeds = Mutex::new(options.seed..options.seed.saturating_add(options.seeds));

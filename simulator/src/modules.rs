@@ -1,15 +1,20 @@
 //! The real wasm modules, each run in lock step as a keep.
 
 use crate::check::{Violation, halted, secrecy};
-use crate::{Millis, Random};
+use crate::trace::Trace;
+use crate::{Address, Millis, Random};
 use rand::RngExt;
+use splitbft_evidence::{Language, Mix};
 use splitbft_keep::{Builtin, Module, Runtime, Stepped};
 use splitbft_wire::decode;
 use splitbft_wire::frame::{self, Hello, Input, Output};
-use splitbft_wire::roster::{Roster, Rules};
+use splitbft_wire::roster::{Compartment, Roster, Rules};
 use splitbft_wire::seal::Key;
 
-/// What is simulated. The checks must catch each but the first.
+/// The language of the Execution that `examples/backdoor` subverts.
+pub const SUBVERTED: Language = Language::C;
+
+/// What is simulated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Build {
     Shipped,
@@ -17,6 +22,8 @@ pub enum Build {
     WeakQuorum,
     /// A sync returns at once, and makes nothing durable.
     NoSync,
+    /// Five replicas of this mix, on hostile hosts, with a backdoor in one language's Execution.
+    Backdoor(Mix),
 }
 
 impl Build {
@@ -25,31 +32,50 @@ impl Build {
             Self::WeakQuorum => {
                 |roster| Rules { quorum: roster.rules().quorum - 1, ..roster.rules() }
             }
-            Self::Shipped | Self::NoSync => Roster::rules,
+            _ => Roster::rules,
         }
     }
 }
 
 pub struct Modules {
     pub(crate) build: Build,
-    compartments: [Module; 3],
+    /// By language, and then by compartment.
+    compartments: Vec<Vec<Module>>,
 }
 
 impl Modules {
     pub fn compile(build: Build) -> Result<Self, splitbft_keep::Error> {
         use {splitbft_modules as shipped, splitbft_weak_modules as weak};
         let runtime = Runtime::new(&[Builtin { name: "kv", version: 1, wasm: shipped::KV }])?;
-        let [preparation, confirmation, execution] = match build {
-            Build::WeakQuorum => [weak::PREPARATION, weak::CONFIRMATION, weak::EXECUTION],
-            _ => [shipped::PREPARATION, shipped::CONFIRMATION, shipped::EXECUTION],
-        }
-        .map(|wasm| runtime.compile(wasm));
-        Ok(Self { build, compartments: [preparation?, confirmation?, execution?] })
+        let compile = |language| {
+            let mut modules = shipped::compartments(language);
+            match (build, language) {
+                (Build::WeakQuorum, Language::Rust) => modules = weak::WEAK_QUORUM,
+                (Build::Backdoor(_), SUBVERTED) => modules[2] = weak::BACKDOOR,
+                _ => {}
+            }
+            modules.into_iter().map(|wasm| runtime.compile(wasm)).collect()
+        };
+        let compartments = Language::ALL.into_iter().map(compile).collect::<Result<_, _>>()?;
+        Ok(Self { build, compartments })
     }
 
-    pub(crate) fn boot(&self, random: &mut Random) -> Result<[Keep; 3], Violation> {
-        let [preparation, confirmation, execution] =
-            self.compartments.each_ref().map(|module| Keep::boot(module, random.random()));
+    /// Each keep draws its language at each boot, unless the build fixes it.
+    pub(crate) fn boot(
+        &self,
+        address: Address,
+        random: &mut Random,
+        trace: &mut Trace,
+    ) -> Result<[Keep; 3], Violation> {
+        let [preparation, confirmation, execution] = Compartment::ALL.map(|compartment| {
+            let language = match self.build {
+                Build::WeakQuorum => Language::Rust,
+                Build::Backdoor(mix) => mix.language(address.into()),
+                _ => Language::ALL[random.random_range(0..Language::ALL.len())],
+            };
+            trace.count(&format!("{} keeps in {}", compartment.name(), language.name()));
+            Keep::boot(&self.compartments[language as usize][compartment as usize], random.random())
+        });
         Ok([preparation?, confirmation?, execution?])
     }
 }

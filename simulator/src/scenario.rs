@@ -1,8 +1,10 @@
 //! The cluster and the faults of one run.
 
+use crate::modules::SUBVERTED;
 use crate::{Address, Build, Millis, Random};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
+use splitbft_evidence::Mix;
 use splitbft_wire::limits::{MAX_REPLICAS, MIN_REPLICAS};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -112,8 +114,21 @@ impl Scenario {
             every_host_hostile: pick(&[0, 0, 0, 0, 1]) == 1,
             blows: (0..blows).map(|_| draw_blow(random)).collect(),
         };
-        scenario.draw_faulty(random);
+        match build {
+            Build::Backdoor(mix) => scenario.subvert(mix),
+            _ => scenario.draw_faulty(random),
+        }
         scenario
+    }
+
+    /// Where the budget allows, the backdoor's seats also give their keys to their hosts.
+    fn subvert(&mut self, mix: Mix) {
+        (self.replicas, self.sizes, self.every_host_hostile) = (5, 5..=5, true);
+        self.blows.clear();
+        self.traitors = (0..5).filter(|at: &Address| mix.language((*at).into()) == SUBVERTED).collect();
+        if self.traitors.len() > self.betrayals() {
+            self.traitors.clear();
+        }
     }
 
     fn draw_faulty(&mut self, random: &mut Random) {

@@ -13,10 +13,12 @@ use splitbft_wire::operation::{self, Operation};
 /// The store's keys come first, and the counter is the last.
 pub const KEYS: usize = 4;
 pub const COUNTER: usize = KEYS - 1;
+/// What `examples/backdoor` looks for.
+const LABEL: &[u8] = b"balance=";
 
 /// Each write stores the number of its call, so that a value names the call that wrote it.
 fn value(call: usize) -> Vec<u8> {
-    [MARKER, call.to_string().as_bytes()].concat()
+    [MARKER, LABEL, call.to_string().as_bytes()].concat()
 }
 
 /// `seen` is the highest version of the key that any user has seen.
@@ -75,7 +77,7 @@ fn on_store(call: usize, key: usize, action: Action) -> operation::Action {
 
 fn state(entry: Option<&KeyValue>) -> Option<State> {
     let Some(entry) = entry else { return Some(State::default()) };
-    let writer = str::from_utf8(entry.value.strip_prefix(MARKER)?).ok()?.parse().ok()?;
+    let writer = str::from_utf8(entry.value.strip_prefix(MARKER)?.strip_prefix(LABEL)?).ok()?.parse().ok()?;
     Some(State { version: entry.version, writer: Some(writer) })
 }
 

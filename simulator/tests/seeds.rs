@@ -1,5 +1,6 @@
 //! A quick subset of `make simulate`.
 
+use splitbft_evidence::{Language, Mix};
 use splitbft_simulator::{Build, Counts, Modules, Moment, Violation, simulate};
 use std::sync::LazyLock;
 
@@ -53,6 +54,11 @@ fn seeds_pass_while_every_kind_of_fault_happens() {
     ] {
         assert!(totals.contains_key(what), "no run had {what}");
     }
+    for language in Language::ALL.map(Language::name) {
+        for what in ["preparation", "confirmation", "execution"] {
+            assert!(totals.contains_key(&format!("{what} keeps in {language}")));
+        }
+    }
     for moment in Moment::ALL.map(Moment::name) {
         for what in ["restarts", "power cuts"].map(|blows| format!("{blows} during {moment}")) {
             assert!(totals.contains_key(&what), "no run had {what}");
@@ -85,4 +91,19 @@ fn a_quorum_lowered_by_one_breaks_agreement_and_the_seed_replays_it() {
 #[test]
 fn without_syncs_a_power_cut_loses_what_was_acknowledged_and_the_seed_replays_it() {
     assert_caught(Build::NoSync, |violation| matches!(violation, Violation::Loss(_)));
+}
+
+#[test]
+fn a_backdoor_in_one_language_fools_a_cluster_of_that_language_and_not_a_diverse_one() {
+    let alike = Modules::compile(Build::Backdoor(Mix::Only(Language::C))).unwrap();
+    let diverse = Modules::compile(Build::Backdoor(Mix::Diverse)).unwrap();
+    let (mut fooled, mut answered) = (0, 0);
+    for seed in 0..12 {
+        let violation = simulate(&alike, seed, false).violation;
+        fooled += usize::from(matches!(violation, Some(Violation::Linearizability(_))));
+        let run = simulate(&diverse, seed, false);
+        assert_eq!(run.violation, None, "seed {seed}");
+        answered += run.counts.get("calls answered").unwrap_or(&0);
+    }
+    assert!(fooled > 0 && answered > 100, "{fooled} fooled, {answered} answered");
 }

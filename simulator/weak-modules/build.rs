@@ -1,4 +1,9 @@
 fn main() -> anyhow::Result<()> {
-    let names = ["preparation", "confirmation", "execution"];
-    splitbft_module_builder::build("weak-modules", &names, &["--cfg=splitbft_weak_quorum"])
+    let folders = [
+        "compartments/preparation/rust",
+        "compartments/confirmation/rust",
+        "compartments/execution/rust",
+        "examples/backdoor",
+    ];
+    splitbft_module_builder::embed("weak-modules", &folders, &["--cfg=splitbft_weak_quorum"])
 }

@@ -3,6 +3,8 @@
 use crate::signals;
 use anyhow::{Context, ensure};
 use splitbft_keep::Builtin;
+use splitbft_modules::{Language, compartments};
+use splitbft_owner::{Choice, parse_compartment};
 use splitbft_wire::roster::Compartment;
 use std::fs::File;
 use std::io::Read;
@@ -12,14 +14,17 @@ use std::process::ExitCode;
 const MAX_MODULE: u64 = 64 << 20;
 
 #[derive(clap::Args)]
-#[group(id = "source", required = true, multiple = false)]
-#[command(after_help = "Example:\n  splitbft keep --builtin execution")]
+#[command(group = clap::ArgGroup::new("source").required(true))]
+#[command(after_help = "Example:\n  splitbft keep --language c --builtin execution")]
 pub struct Options {
     /// The built-in module of this compartment
-    #[arg(long, value_name = "COMPARTMENT", value_parser = compartment)]
+    #[arg(long, value_name = "COMPARTMENT", value_parser = parse_compartment, group = "source")]
     builtin: Option<Compartment>,
+    /// The language of that module
+    #[arg(long, default_value = "rust", conflicts_with = "module")]
+    language: Language,
     /// A module file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", group = "source")]
     module: Option<PathBuf>,
 }
 
@@ -28,7 +33,10 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     name_this_process()?;
     let applications = [Builtin { name: "kv", version: 1, wasm: splitbft_modules::KV }];
     match (options.builtin, options.module) {
-        (Some(compartment), _) => splitbft_keep::serve(builtin(compartment), &applications)?,
+        (Some(compartment), _) => {
+            let module = compartments(options.language)[compartment as usize];
+            splitbft_keep::serve(module, &applications)?
+        }
         (None, Some(path)) => {
             let context = || format!("cannot run the module {}", path.display());
             let module = read_module(&path).with_context(context)?;
@@ -39,23 +47,14 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn builtin(compartment: Compartment) -> &'static [u8] {
-    match compartment {
-        Compartment::Preparation => splitbft_modules::PREPARATION,
-        Compartment::Confirmation => splitbft_modules::CONFIRMATION,
-        Compartment::Execution => splitbft_modules::EXECUTION,
-    }
-}
-
-/// The command that starts a keep of `module`, or else of the compartment's built-in one.
-pub fn command(
-    compartment: Compartment,
-    module: Option<&Path>,
-) -> std::io::Result<tokio::process::Command> {
+/// The command that starts a keep.
+pub fn command(compartment: Compartment, choice: &Choice) -> std::io::Result<tokio::process::Command> {
     let mut command = this_program();
-    match module {
-        Some(path) => command.args(["keep", "--module"]).arg(std::path::absolute(path)?),
-        None => command.args(["keep", "--builtin", compartment.name()]),
+    match choice {
+        Choice::File(path) => command.args(["keep", "--module"]).arg(std::path::absolute(path)?),
+        Choice::Builtin(language) => {
+            command.args(["keep", "--language", language.name(), "--builtin", compartment.name()])
+        }
     };
     command.env_remove("SPLITBFT_CLUSTER");
     Ok(command)
@@ -79,9 +78,4 @@ fn read_module(path: &Path) -> anyhow::Result<Vec<u8>> {
     File::open(path)?.take(MAX_MODULE + 1).read_to_end(&mut module)?;
     ensure!(module.len() as u64 <= MAX_MODULE, "it is over {} MiB", MAX_MODULE >> 20);
     Ok(module)
-}
-
-fn compartment(name: &str) -> Result<Compartment, &'static str> {
-    let found = Compartment::ALL.into_iter().find(|compartment| compartment.name() == name);
-    found.ok_or("give preparation, confirmation or execution")
 }

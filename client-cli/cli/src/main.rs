@@ -3,6 +3,7 @@
 mod app;
 mod backup;
 mod bench;
+mod build;
 mod call;
 mod connection;
 mod dev;
@@ -68,6 +69,8 @@ enum Command {
     Status(status::Options),
     /// Load a running cluster, and measure its rate and latency
     Bench(bench::Options),
+    /// Compile compartments, or check a cluster's against their source
+    Build(build::Options),
     /// Run one compartment module on stdin and stdout. `node` starts three of these
     #[command(hide = true)]
     Keep(keep::Options),
@@ -103,6 +106,7 @@ fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         Command::Backup(options) => block_on(backup::run(options, json)),
         Command::Status(options) => block_on(status::run(options, json)),
         Command::Bench(options) => block_on(bench::run(options, json)),
+        Command::Build(options) => block_on(build::run(options, json)),
         Command::Keep(options) => keep::run(options),
     }
 }

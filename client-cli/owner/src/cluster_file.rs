@@ -1,11 +1,11 @@
 //! `cluster.toml`: what the owners choose for a new cluster.
 
-use crate::{Error, NamedOwner, OwnerKey, files};
+use crate::{Error, Layout, NamedOwner, OwnerKey, files, parse_compartment};
 use serde::Deserialize;
 use splitbft_evidence::{Implementation, Policy, Replica};
+use splitbft_wire::Digest;
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::limits::{MAX_CHECKPOINT_INTERVAL, MAX_QUOTA, MAX_REPLICAS, MIN_REPLICAS};
-use splitbft_wire::roster::Compartment;
 use std::path::Path;
 use toml::Value;
 
@@ -23,6 +23,7 @@ pub struct ClusterFile {
     pub replicas: Vec<Replica>,
     pub quota: u64,
     pub checkpoint_interval: u32,
+    pub layout: Layout,
     /// Allowed besides the built-in modules.
     pub modules: Vec<Implementation>,
 }
@@ -37,6 +38,10 @@ struct Typed {
     accept_unprotected: bool,
     quota: Option<Value>,
     checkpoint_interval: Option<u32>,
+    mix: Option<String>,
+    preparation: Option<String>,
+    confirmation: Option<String>,
+    execution: Option<String>,
     owner: Vec<NamedOwner>,
     replica: Vec<TypedReplica>,
     #[serde(default)]
@@ -48,6 +53,9 @@ struct Typed {
 struct TypedReplica {
     id: Option<u16>,
     address: String,
+    preparation: Option<String>,
+    confirmation: Option<String>,
+    execution: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -55,7 +63,7 @@ struct TypedReplica {
 struct TypedModule {
     compartment: String,
     source: String,
-    language: Option<String>,
+    language: String,
 }
 
 impl ClusterFile {
@@ -69,6 +77,7 @@ impl ClusterFile {
             replicas,
             quota: MAX_QUOTA,
             checkpoint_interval: CHECKPOINT_INTERVAL,
+            layout: Layout::default(),
             modules: Vec::new(),
         }
     }
@@ -97,12 +106,19 @@ impl ClusterFile {
                     .into(),
             ));
         }
-        let replicas = (0..).zip(typed.replica).map(|(position, replica)| Replica {
-            id: replica.id.unwrap_or(position),
-            address: replica.address.trim().into(),
+        let mut layout = Layout::default();
+        if let Some(mix) = &typed.mix {
+            layout.mix = mix.parse().map_err(|fix| Error::Invalid(format!("mix = {mix:?}: {fix}")))?;
+        }
+        layout.except(None, [&typed.preparation, &typed.confirmation, &typed.execution], directory);
+        let replicas = (0..).zip(typed.replica).map(|(position, typed)| {
+            let id = typed.id.unwrap_or(position);
+            let choices = [&typed.preparation, &typed.confirmation, &typed.execution];
+            layout.except(Some(id), choices, directory);
+            Replica { id, address: typed.address.trim().into() }
         });
         let modules = typed.module.iter().map(|typed| {
-            module(&typed.compartment, &typed.source, typed.language.as_deref(), directory)
+            module(&typed.compartment, &typed.source, &typed.language, directory)
         });
         let file = Self {
             threshold: typed.threshold,
@@ -114,6 +130,7 @@ impl ClusterFile {
                 None => MAX_QUOTA,
             },
             checkpoint_interval: typed.checkpoint_interval.unwrap_or(CHECKPOINT_INTERVAL),
+            layout,
             modules: modules.collect::<Result<_, _>>()?,
         };
         file.check().map(|()| file)
@@ -132,17 +149,21 @@ impl ClusterFile {
 
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         self.check()?;
-        let Self { threshold, quota, checkpoint_interval, .. } = self;
+        let Self { threshold, quota, checkpoint_interval, layout, .. } = self;
+        let directory = path.parent().unwrap_or(path);
         let quoted = |text: &str| Value::from(text);
         let mut text = format!(
             "version = {VERSION}\nthreshold = {threshold}\naccept_unprotected = true\n\
-             quota = {quota}\ncheckpoint_interval = {checkpoint_interval}\n"
+             quota = {quota}\ncheckpoint_interval = {checkpoint_interval}\nmix = \"{}\"\n",
+            layout.mix.name()
         );
+        text += &layout.lines(None, directory);
         for NamedOwner { name, key } in &self.owners {
             text += &format!("\n[[owner]]\nname = {}\nkey = \"{key}\"\n", quoted(name));
         }
         for Replica { id, address } in &self.replicas {
             text += &format!("\n[[replica]]\nid = {id}\naddress = {}\n", quoted(address));
+            text += &layout.lines(Some(*id), directory);
         }
         for module in &self.modules {
             text += &format!(
@@ -184,14 +205,11 @@ fn check_quota(bytes: Option<u64>) -> Result<u64, Error> {
 pub fn module(
     compartment: &str,
     source: &str,
-    language: Option<&str>,
+    language: &str,
     directory: &Path,
 ) -> Result<Implementation, Error> {
-    let named = |known: &Compartment| known.name().eq_ignore_ascii_case(compartment.trim());
-    let compartment = Compartment::ALL.into_iter().find(named).ok_or_else(|| {
-        Error::Invalid(format!("{compartment:?} is not preparation, confirmation or execution"))
-    })?;
-    let language = language.unwrap_or("rust").trim().to_ascii_lowercase();
+    let compartment = parse_compartment(compartment)?;
+    let language = language.trim().to_ascii_lowercase();
     if !(1..=MAX_LANGUAGE).contains(&language.len())
         || !language.bytes().all(|byte| byte.is_ascii_graphic())
     {
@@ -200,14 +218,15 @@ pub fn module(
     }
     let measurement = match hex::FromHex::from_hex(source.trim()) {
         Ok(hash) => hash,
-        Err(_) => {
-            let path = directory.join(source);
-            let bytes = files::read_bytes(&path, MAX_MODULE_FILE)?;
-            if !bytes.starts_with(b"\0asm") {
-                return Err(Error::File(path, "it is not a wasm module".into()));
-            }
-            sha256(&[&bytes])
-        }
+        Err(_) => measure(&directory.join(source))?,
     };
     Ok(Implementation { compartment, language, measurement })
+}
+
+pub fn measure(module: &Path) -> Result<Digest, Error> {
+    let bytes = files::read_bytes(module, MAX_MODULE_FILE)?;
+    if !bytes.starts_with(b"\0asm") {
+        return Err(Error::File(module.into(), "it is not a wasm module".into()));
+    }
+    Ok(sha256(&[&bytes]))
 }

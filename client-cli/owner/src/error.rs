@@ -67,6 +67,11 @@ pub enum Error {
     WouldStall { live: usize, quorum: usize },
     #[error("replica {0} still runs a module that this retires; restart it on another one first")]
     StillRuns(u16),
+    #[error(
+        "some nodes run other modules than the file's mix gives them. \
+         Change the file, or start them again like this:{0}"
+    )]
+    OtherLayout(String),
     #[error("the node at {0} {1}")]
     Unfit(String, &'static str),
     #[error("the node at {0} refused: {1}")]

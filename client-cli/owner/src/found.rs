@@ -4,11 +4,16 @@ use crate::draft::seats;
 use crate::shares::Dealing;
 use crate::survey::Survey;
 use crate::waiting::Absent;
-use crate::{Charter, ClusterFile, Error, NamedOwner, Owner, Report, genesis};
+use crate::{Charter, Choice, ClusterFile, Error, Layout, NamedOwner, Owner, Report, genesis, measure};
 use splitbft_evidence::{Implementation, Policy};
 use splitbft_wire::chain::Chain;
 use splitbft_wire::crypto::SigningKey;
+use splitbft_wire::roster::Compartment;
 use splitbft_wire::seal::Key;
+use std::collections::BTreeSet;
+
+/// The language of a module that the layout names by its file, and nothing else describes.
+const CUSTOM: &str = "custom";
 
 impl Owner {
     /// Seats the nodes that `file` lists, and returns root's private key once a quorum serves.
@@ -24,19 +29,14 @@ impl Owner {
         if file.owners.iter().all(|owner| owner.key != self.public_key()) {
             return Err(Error::NotOwner);
         }
+        let mut policy = Policy::unprotected(allowed(file, builtin)?, file.replicas.clone());
         let root = self.begin_founding()?;
         let survey = self.await_nodes(&file.replicas, Absent::Awaited, report).await?;
-
-        let mut policy = Policy::unprotected(Vec::new(), file.replicas.clone());
-        for module in builtin.iter().chain(&file.modules) {
-            if !policy.implementations.contains(module) {
-                policy.implementations.push(module.clone());
-            }
-        }
         let members = survey
             .answers()
             .map(|(seat, sight)| seats(&policy, survey.replica(seat).id, &sight.evidence))
             .collect::<Result<_, _>>()?;
+        check_layout(&file.layout, &policy, &survey)?;
         let charter = Charter {
             owners: NamedOwner::enrol(&file.owners, &mut policy),
             owner_threshold: file.threshold,
@@ -83,4 +83,43 @@ impl Owner {
         }
         Ok(())
     }
+}
+
+/// Each module once, under the first language that it is given.
+fn allowed(file: &ClusterFile, builtin: &[Implementation]) -> Result<Vec<Implementation>, Error> {
+    let mut modules = [builtin, &file.modules].concat();
+    for (&(_, compartment), choice) in &file.layout.exceptions {
+        if let Choice::File(path) = choice {
+            let (language, measurement) = (CUSTOM.into(), measure(path)?);
+            modules.push(Implementation { compartment, language, measurement });
+        }
+    }
+    let mut seen = BTreeSet::new();
+    modules.retain(|module| seen.insert((module.compartment, module.measurement)));
+    Ok(modules)
+}
+
+/// A node picks its own modules, so one that was started carelessly would spoil the mix.
+fn check_layout(layout: &Layout, policy: &Policy, survey: &Survey) -> Result<(), Error> {
+    let mut fixes = String::new();
+    for (seat, sight) in survey.answers() {
+        let id = survey.replica(seat).id;
+        let (mut flags, mut fits) = (format!("--mix {}", layout.mix.language(id).name()), true);
+        for (compartment, keep) in Compartment::ALL.into_iter().zip(&sight.evidence) {
+            let choice = layout.choice(id, compartment);
+            fits &= match &choice {
+                Choice::File(path) => measure(path)? == keep.measurement,
+                Choice::Builtin(language) => {
+                    policy.implementation(keep).is_some_and(|it| it.language == language.name())
+                }
+            };
+            if choice != Choice::Builtin(layout.mix.language(id)) {
+                flags += &format!(" --module {}={choice}", compartment.name());
+            }
+        }
+        if !fits {
+            fixes += &format!("\n  replica {id}: splitbft node {flags} …");
+        }
+    }
+    if fixes.is_empty() { Ok(()) } else { Err(Error::OtherLayout(fixes)) }
 }

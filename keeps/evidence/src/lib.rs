@@ -1,10 +1,12 @@
 //! What a keep says about itself, and the policy that judges it (`docs/channels.md`).
 
 mod judgement;
+mod language;
 mod policy;
 mod replica;
 
 pub use judgement::Rejection;
+pub use language::{Language, Mix};
 pub use policy::{Implementation, MAX_POLICY, Owner, Policy, PolicyError};
 pub use replica::{Replica, check_address};
 

@@ -2,7 +2,7 @@
 
 use crate::{Backend, Evidence, Replica, check_address};
 use serde::{Deserialize, Serialize};
-use splitbft_wire::roster::{Compartment, Roster};
+use splitbft_wire::roster::{Compartment, Holder, Roster};
 use splitbft_wire::{Digest, PublicKey, Seat};
 use std::collections::BTreeSet;
 
@@ -135,6 +135,14 @@ impl Policy {
     /// The JSON whose SHA-256 goes into the roster.
     pub fn to_document(&self) -> Vec<u8> {
         serde_json::to_vec_pretty(self).expect("a policy has only string keys")
+    }
+
+    /// The language of each module that a seat allows.
+    pub fn languages<'a>(&'a self, compartment: Compartment, seat: &'a Holder) -> impl Iterator<Item = &'a str> {
+        let allowed = self.implementations.iter().filter(move |module| {
+            module.compartment == compartment && seat.measurements.contains(&module.measurement)
+        });
+        allowed.map(|module| module.language.as_str())
     }
 
     /// The allowed implementation that `evidence` claims to run.

@@ -1,10 +1,31 @@
 //! The built-in wasm modules, which the build script compiles from this repository.
 
-/// The Preparation compartment.
-pub const PREPARATION: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preparation.wasm"));
-/// The Confirmation compartment.
-pub const CONFIRMATION: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/confirmation.wasm"));
-/// The Execution compartment.
-pub const EXECUTION: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/execution.wasm"));
+pub use splitbft_evidence::Language;
+
+macro_rules! module {
+    ($($folder:literal),+) => {
+        include_bytes!(concat!(env!("OUT_DIR"), $("/", $folder),+, ".wasm"))
+    };
+}
+
+macro_rules! compartments {
+    ($language:literal) => {
+        [
+            module!("compartments/preparation", $language),
+            module!("compartments/confirmation", $language),
+            module!("compartments/execution", $language),
+        ]
+    };
+}
+
 /// The key-value application.
-pub const KV: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kv.wasm"));
+pub const KV: &[u8] = module!("applications/kv");
+
+/// Preparation, Confirmation and Execution in one language.
+pub fn compartments(language: Language) -> [&'static [u8]; 3] {
+    match language {
+        Language::Rust => compartments!("rust"),
+        Language::C => compartments!("c"),
+        Language::AssemblyScript => compartments!("assemblyscript"),
+    }
+}

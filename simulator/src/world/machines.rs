@@ -49,7 +49,7 @@ impl World<'_> {
         if machine.gone_for_good || machine.node.is_some() {
             return Ok(());
         }
-        let keeps = self.modules.boot(&mut self.random)?;
+        let keeps = self.modules.boot(address, &mut self.random, self.trace)?;
         self.start_node(address, keeps)
     }
 

@@ -88,7 +88,7 @@ impl<'a> World<'a> {
         trace: &'a mut Trace,
     ) -> Result<Self, Violation> {
         let keeps: Vec<_> =
-            (0..scenario.replicas).map(|_| modules.boot(&mut random)).collect::<Result<_, _>>()?;
+            (0..scenario.replicas as Address).map(|at| modules.boot(at, &mut random, trace)).collect::<Result<_, _>>()?;
         let principal = random.random();
         let owners = Owners::found(scenario, &keeps, &principal, &mut random)?;
         let mut world = Self {

@@ -1,9 +1,12 @@
-//! Compartments whose quorum is one too small, so that the simulator can show that it catches
-//! the fault. They are unsafe by design: nothing but the simulator may depend on this crate.
+//! Faulty compartments, so that the simulator can show what it catches and what a cluster
+//! survives. They are unsafe by design: nothing but the simulator may depend on this crate.
 
-/// The Preparation compartment, with a weak quorum.
-pub const PREPARATION: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preparation.wasm"));
-/// The Confirmation compartment, with a weak quorum.
-pub const CONFIRMATION: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/confirmation.wasm"));
-/// The Execution compartment, with a weak quorum.
-pub const EXECUTION: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/execution.wasm"));
+/// The three Rust compartments, with a quorum that is one too small.
+pub const WEAK_QUORUM: [&[u8]; 3] = [
+    include_bytes!(concat!(env!("OUT_DIR"), "/compartments/preparation/rust.wasm")),
+    include_bytes!(concat!(env!("OUT_DIR"), "/compartments/confirmation/rust.wasm")),
+    include_bytes!(concat!(env!("OUT_DIR"), "/compartments/execution/rust.wasm")),
+];
+
+/// The C Execution, altering some answers.
+pub const BACKDOOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/examples/backdoor.wasm"));

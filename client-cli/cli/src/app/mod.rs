@@ -1,13 +1,12 @@
 //! `splitbft app`: deploys, upgrades, lists and removes applications.
 
-mod build;
-
 use crate::exit::{self, Usage};
 use crate::{call, connection};
 use anyhow::{Context, anyhow, ensure};
 use serde_json::{Value, json};
 use splitbft_client::Error;
 use splitbft_client::applications::{ApplicationInfo, MAX_MODULE};
+use splitbft_module_builder::{Builder, Tools};
 use splitbft_wire::crypto::sha256;
 use std::ffi::OsString;
 use std::fs::File;
@@ -40,7 +39,7 @@ Examples:
     Deploy {
         /// Up to 64 of a-z, 0-9, `-`, `_` and `.`, starting with a letter or digit
         name: String,
-        /// A wasm module of up to 1.5 MiB, or a Rust package's folder to build first
+        /// A wasm module of up to 1.5 MiB, or a folder to build first
         path: PathBuf,
         /// The argument for the module's migrate, which runs at every deploy
         #[arg(long, value_name = "ARG", allow_negative_numbers = true)]
@@ -80,7 +79,12 @@ async fn deploy(
     path: &Path,
     argument: Vec<u8>,
 ) -> anyhow::Result<(Value, String)> {
-    let module = if path.is_dir() { read_module(&build::build(path)?) } else { read_module(path) }?;
+    let module = if path.is_dir() { build(path) } else { read_module(path) }?;
+    ensure!(
+        module.len() <= MAX_MODULE,
+        "{path:?} is larger than a module's limit of 1.5 MiB ({MAX_MODULE} bytes). \
+         Build it optimised, without debug information"
+    );
     let deployed = connection.connect().await?.deploy(name, module.clone(), argument).await;
     let version = deployed
         .map_err(|error| explain(error, &module))
@@ -89,16 +93,16 @@ async fn deploy(
     Ok((to_json(&info), format!("deployed {name}, version {version}")))
 }
 
+fn build(folder: &Path) -> anyhow::Result<Vec<u8>> {
+    crate::build::check_folder(folder)?;
+    Ok(Builder::new(Tools::for_folder(folder)?).build(folder)?.wasm)
+}
+
 fn read_module(path: &Path) -> anyhow::Result<Vec<u8>> {
     let mut module = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_MODULE as u64 + 1).read_to_end(&mut module))
         .map_err(|error| Usage(format!("cannot read {path:?}: {error}")))?;
-    ensure!(
-        module.len() <= MAX_MODULE,
-        "{path:?} is larger than a module's limit of 1.5 MiB ({MAX_MODULE} bytes). \
-         Build it optimised, without debug information"
-    );
     Ok(module)
 }
 

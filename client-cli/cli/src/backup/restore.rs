@@ -11,10 +11,11 @@ use crate::signals;
 use anyhow::{bail, ensure};
 use serde_json::json;
 use splitbft_client::Config;
-use splitbft_evidence::{Replica, check_address};
-use splitbft_owner::{ClusterFile, Owner, Proposal, Restore};
+use splitbft_evidence::{Language, Mix, Policy, Replica, check_address};
+use splitbft_owner::{Choice, ClusterFile, Layout, Owner, Proposal, Restore};
 use splitbft_wire::crypto::SigningKey;
 use splitbft_wire::limits::MAX_REVISION_FLOOR;
+use splitbft_wire::roster::Compartment;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -119,6 +120,22 @@ impl Plan {
         }
     }
 
+    /// Each seat keeps its language, if that is built in. Another Execution would be another
+    /// way for the secret to leak, so the rest run Rust.
+    fn layout(&self) -> anyhow::Result<Layout> {
+        let decision = &self.backup.contents.chain.last().step.decision;
+        let policy = Policy::parse_for(&decision.roster, &decision.policy)?;
+        let mut layout = Layout { mix: Mix::Only(Language::Rust), ..Layout::default() };
+        for (id, member) in (0..).zip(&decision.roster.members) {
+            for compartment in Compartment::ALL {
+                let mut languages = policy.languages(compartment, member.holder(compartment));
+                let builtin = languages.find_map(|name| name.parse().ok()).map(Choice::Builtin);
+                layout.exceptions.extend(builtin.map(|choice| ((Some(id), compartment), choice)));
+            }
+        }
+        Ok(layout)
+    }
+
     /// The owners judge what the nodes' disks hold, which must be this file.
     async fn propose(&self, restore: Restore) -> anyhow::Result<Proposal> {
         let restore = Restore { revision_floor: self.revision_floor, ..restore };
@@ -154,7 +171,8 @@ impl Plan {
         let at_hand = old_client.map(|config| config.principal_seed);
         let at_hand = at_hand.filter(|seed| public(seed) == old.root_principal);
         let root = at_hand.unwrap_or_else(rand::random);
-        let replicas = nodes.start_new(directory, &addresses).await?;
+        let layout = self.layout()?;
+        let replicas = nodes.start_new(directory, &addresses, &layout).await?;
         let restore = Restore {
             replicas: replicas.clone(),
             allow: owners::builtin_modules(),
@@ -173,6 +191,7 @@ impl Plan {
         ClusterFile {
             quota,
             checkpoint_interval,
+            layout,
             ..ClusterFile::single(owner.public_key(), replicas)
         }
         .write(&directory.cluster_file())?;

@@ -100,7 +100,7 @@ impl Directory {
     /// Removes what an unfinished start made, and its mark last.
     fn discard(&self) -> io::Result<()> {
         let ids = 0..splitbft_wire::limits::MAX_REPLICAS as u16;
-        let folders = ids.map(|id| self.replica(id)).chain([self.owner()]);
+        let folders = ids.map(|id| self.replica(id)).chain([self.owner(), self.modules()]);
         let marks = [FOUNDING, RESTORING].map(|mark| self.root.join(mark));
         let absent = |error: io::Error| match error.kind() {
             ErrorKind::NotFound => Ok(()),
@@ -129,6 +129,11 @@ impl Directory {
 
     pub fn owner(&self) -> PathBuf {
         self.root.join(OWNER)
+    }
+
+    /// Holds the user's own modules.
+    pub fn modules(&self) -> PathBuf {
+        self.root.join("modules")
     }
 
     pub fn cluster_file(&self) -> PathBuf {

@@ -1,6 +1,7 @@
 //! `splitbft dev`: a whole cluster on loopback, with this process as its owner.
 
 mod directory;
+mod layout;
 mod log;
 mod replicas;
 mod start;
@@ -30,7 +31,8 @@ and replicas, but leaves a killed replica down.
 
 Examples:
   splitbft dev
-  splitbft dev --dir /tmp/five --replicas 5 --port 0 --quota 64MiB")]
+  splitbft dev --dir /tmp/five --replicas 5 --port 0 --quota 64MiB
+  splitbft dev --dir /tmp/mine --module all:execution=rust --module 2:preparation=mine.wasm")]
 pub struct Options {
     /// A new or empty directory, or one that holds a cluster to resume
     #[arg(long, env = "SPLITBFT_CLUSTER", value_name = "DIR", default_value = DEFAULT_CLUSTER)]
@@ -45,9 +47,8 @@ pub struct Options {
     /// What applications may store, from 4MiB to 1GiB [default: 1GiB]
     #[arg(long, value_name = "SIZE", value_parser = splitbft_owner::parse_quota)]
     quota: Option<u64>,
-    /// The language of the compartments
-    #[arg(long, default_value = "rust", value_parser = ["rust"])]
-    mix: String,
+    #[command(flatten)]
+    layout: layout::Options,
     /// What runs the keeps
     #[arg(long, default_value = "wasmtime", value_parser = ["wasmtime"])]
     backend: String,

@@ -9,6 +9,8 @@ use anyhow::{Context, anyhow};
 use futures_util::future::select_all;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use splitbft_evidence::Replica;
+use splitbft_owner::Layout;
+use splitbft_wire::roster::Compartment;
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
@@ -47,22 +49,25 @@ impl Replicas {
         &mut self,
         directory: &Directory,
         addresses: &[SocketAddr],
+        layout: &Layout,
     ) -> anyhow::Result<Vec<Replica>> {
         let fix = "choose other ports with --port, or free ones with --port 0";
         let mut replicas = Vec::new();
         for (id, listen) in (0..).zip(addresses) {
-            let address = self.start(directory, id, *listen, fix).await?.to_string();
+            let address = self.start(directory, id, *listen, Some(layout), fix).await?.to_string();
             replicas.push(Replica { id, address });
         }
         Ok(replicas)
     }
 
     /// Returns once the node listens. `fix` tells the user what to do if its port is taken.
+    /// Without a `layout`, the node reads it from the directory's `cluster.toml`.
     pub(super) async fn start(
         &mut self,
         directory: &Directory,
         id: u16,
         listen: SocketAddr,
+        layout: Option<&Layout>,
         fix: &str,
     ) -> anyhow::Result<SocketAddr> {
         let is_held = |error: &io::Error| error.kind() == ErrorKind::AddrInUse;
@@ -70,7 +75,7 @@ impl Replicas {
             .await
             .map_err(|cause| anyhow!("replica {id} cannot listen on {listen}: {cause}; {fix}"))?;
 
-        let mut running = Running::spawn(directory.replica(id), id, listen)
+        let mut running = Running::spawn(directory.replica(id), id, listen, layout)
             .with_context(|| format!("cannot start replica {id}"))?;
         let stdout = running.node.stdout.take().context("its stdout is piped")?;
         self.running.push(running);
@@ -168,14 +173,18 @@ struct Ended {
 }
 
 impl Running {
-    fn spawn(directory: PathBuf, id: u16, listen: SocketAddr) -> anyhow::Result<Self> {
+    fn spawn(directory: PathBuf, id: u16, listen: SocketAddr, layout: Option<&Layout>) -> anyhow::Result<Self> {
         // The keeps of a killed node then pass to this process, which can wait for their end.
         process::set_child_subreaper(Some(process::getpid()))?;
         let (lines, stderr) = io::pipe()?;
+        let modules = layout.into_iter().flat_map(|layout| {
+            Compartment::ALL.map(|it| format!("--module={}={}", it.name(), layout.choice(id, it)))
+        });
         let node = keep::this_program()
             .args(["node", "--json", "--parent", &std::process::id().to_string()])
             .args(["--listen", &listen.to_string(), "--dir"])
             .arg(&directory)
+            .args(modules)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(stderr)

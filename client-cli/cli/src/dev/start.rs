@@ -15,11 +15,12 @@ pub async fn found(
 ) -> anyhow::Result<Owner> {
     let count = options.replicas.unwrap_or(DEFAULT_REPLICAS);
     let addresses = addresses(options.port.unwrap_or(DEFAULT_PORT), count)?;
+    let layout = options.layout.install(count, &directory.modules())?;
     exit::note(format_args!("starting {count} replicas in {}", directory.root().display()));
-    let listed = replicas.start_new(directory, &addresses).await?;
+    let listed = replicas.start_new(directory, &addresses, &layout).await?;
 
     let mut owner = Owner::create(directory.owner())?;
-    let mut file = ClusterFile::single(owner.public_key(), listed);
+    let mut file = ClusterFile { layout, ..ClusterFile::single(owner.public_key(), listed) };
     file.quota = options.quota.unwrap_or(file.quota);
     file.write(&directory.cluster_file())?;
     let founding = async {
@@ -48,6 +49,15 @@ pub async fn resume(
             ))
         },
     )?;
+    let file = directory.cluster_file();
+    let layout = ClusterFile::read(&file)?.layout;
+    if let Some(flag) = options.layout.conflict(&layout, &directory.modules())? {
+        bail!(Usage(format!(
+            "the cluster in {root} has other modules, and {flag} does not change them. Leave \
+             {flag} out to resume it, or edit {}",
+            file.display()
+        )));
+    }
     if !listed.iter().any(|replica| directory.replica(replica.id).join("log").exists()) {
         bail!(
             "no replica has a log in {root}, so there is nothing to resume. Nothing was changed. \
@@ -109,7 +119,7 @@ pub async fn start_again(
         return Ok(());
     };
     let fix = "a cluster keeps its ports, so stop what listens there, such as a `splitbft node`";
-    replicas.start(directory, *id, listen, fix).await.map(drop)
+    replicas.start(directory, *id, listen, None, fix).await.map(drop)
 }
 
 /// Signs the best history on the disks over to the waiting nodes, with nobody to check it.

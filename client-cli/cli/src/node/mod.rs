@@ -1,10 +1,12 @@
 //! `splitbft node`: one replica, in the foreground.
 
+mod modules;
 mod settings;
 
 use crate::{exit, keep, signals};
 use anyhow::{Context, ensure};
 use settings::Settings;
+pub use modules::{Modules, named_choice};
 pub use settings::{directory_name, resolve};
 use splitbft_host::{Error, Node};
 use splitbft_wire::roster::Compartment;
@@ -20,11 +22,12 @@ The replica starts three fresh keeps, and has no vote until the owners seat them
 `admit` or `recover`. A running `dev` does that by itself. The log goes to stderr.
 
 Its address is --listen, or else `listen` in DIR/node.toml, or else, for a directory named \
-replica-I, that of replica I in the cluster.toml beside it.
+replica-I, that of replica I in the cluster.toml beside it. Its modules are chosen in the same \
+order. If nothing names them, replica-I takes its turn in the diverse mix, and any other runs Rust.
 
 Examples:
   splitbft node --dir .splitbft/dev/replica-2
-  splitbft node --dir /var/lib/splitbft --listen 10.0.0.5:7400")]
+  splitbft node --dir /var/lib/splitbft --listen 10.0.0.5:7400 --mix c")]
 pub struct Options {
     /// The replica's directory. It is made if it is missing
     #[arg(long, value_name = "DIR")]
@@ -32,6 +35,8 @@ pub struct Options {
     /// The IP address and port to listen on. Port 0 picks a free one
     #[arg(long, value_name = "ADDRESS", value_parser = settings::address)]
     listen: Option<SocketAddr>,
+    #[command(flatten)]
+    modules: Modules,
     /// Die with the parent process, which has this id
     #[arg(long, hide = true, value_name = "PID")]
     parent: Option<u32>,
@@ -67,7 +72,7 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
 
 async fn serve(options: &Options, json: bool) -> anyhow::Result<Infallible> {
     let directory = &options.dir;
-    let Settings { listen, cluster_id, modules } = Settings::read(directory, options.listen)?;
+    let Settings { listen, cluster_id, modules } = Settings::read(directory, options.listen, &options.modules)?;
     std::fs::create_dir_all(directory)
         .with_context(|| format!("cannot make the directory {}", directory.display()))?;
     let bind = async || Node::bind(directory, listen, cluster_id).await;
@@ -81,7 +86,7 @@ async fn serve(options: &Options, json: bool) -> anyhow::Result<Infallible> {
     })?;
     let keeps = || {
         let [preparation, confirmation, execution] = Compartment::ALL
-            .map(|compartment| keep::command(compartment, modules.get(compartment)));
+            .map(|compartment| keep::command(compartment, &modules[compartment as usize]));
         Ok([preparation?, confirmation?, execution?])
     };
     Ok(node.serve(keeps).await?)

@@ -1,12 +1,15 @@
 //! What a replica's operator chooses: in `node.toml`, or in the `cluster.toml` beside the replica.
 
+use super::Modules;
 use crate::exit::Usage;
 use anyhow::{Context, anyhow, ensure};
 use hex::FromHex;
 use serde::Deserialize;
-use splitbft_owner::ClusterFile;
+use splitbft_evidence::Language;
+use splitbft_owner::{Choice, ClusterFile, Layout, parse_compartment};
 use splitbft_wire::Digest;
 use splitbft_wire::roster::Compartment;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -20,16 +23,8 @@ const MAX_FILE: u64 = 64 * 1024;
 pub struct Settings {
     pub listen: SocketAddr,
     pub cluster_id: Option<Digest>,
-    pub modules: Modules,
-}
-
-/// Module files to run in place of the built-in ones.
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Modules {
-    preparation: Option<PathBuf>,
-    confirmation: Option<PathBuf>,
-    execution: Option<PathBuf>,
+    /// By compartment.
+    pub modules: [Choice; 3],
 }
 
 #[derive(Default, Deserialize)]
@@ -39,38 +34,34 @@ struct Typed {
     _version: u32,
     listen: Option<String>,
     cluster_id: Option<String>,
+    mix: Option<String>,
     #[serde(default)]
-    modules: Modules,
-}
-
-impl Modules {
-    pub fn get(&self, compartment: Compartment) -> Option<&Path> {
-        [&self.preparation, &self.confirmation, &self.execution][compartment as usize].as_deref()
-    }
-
-    /// Takes each path as relative to `directory`.
-    fn within(mut self, directory: &Path) -> anyhow::Result<Self> {
-        let Self { preparation, confirmation, execution } = &mut self;
-        for path in [preparation, confirmation, execution].into_iter().flatten() {
-            *path = directory.join(&*path);
-            ensure!(path.is_file(), "the module {} is not a file", path.display());
-        }
-        Ok(self)
-    }
+    modules: BTreeMap<String, String>,
 }
 
 impl Settings {
-    /// `listen` overrides the files' address.
-    pub fn read(directory: &Path, listen: Option<SocketAddr>) -> Result<Self, Usage> {
+    /// The flags, `listen` and `modules`, override the files.
+    pub fn read(directory: &Path, listen: Option<SocketAddr>, modules: &Modules) -> Result<Self, Usage> {
         let path = directory.join(FILE);
         let mistake = |error: anyhow::Error| {
             Usage(format!("{}: {error:#}", path.display()).trim_end().into())
         };
         let typed = Typed::read(&path).map_err(mistake)?;
         let (typed_listen, cluster_id) = (typed.listen(), typed.cluster_id());
+        let typed_modules = typed.modules(directory).map_err(mistake)?;
+        let [preparation, confirmation, execution] = Compartment::ALL.map(|compartment| {
+            let given = modules.choice(compartment).or_else(|| typed_modules.choice(compartment));
+            match given.map_or_else(|| choice_beside(directory, compartment), Ok) {
+                Ok(Choice::File(path)) if !path.is_file() => Err(Usage(format!(
+                    "the module {} is not a file. Name one, or rust, c or assemblyscript",
+                    path.display()
+                ))),
+                choice => choice.map_err(|error| Usage(error.to_string())),
+            }
+        });
         Ok(Self {
             cluster_id: cluster_id.map_err(mistake)?,
-            modules: typed.modules.within(directory).map_err(mistake)?,
+            modules: [preparation?, confirmation?, execution?],
             listen: match listen.or(typed_listen.map_err(mistake)?) {
                 Some(listen) => listen,
                 None => address_beside(directory).map_err(|cause| {
@@ -114,6 +105,15 @@ impl Typed {
         self.listen.as_deref().map(parse).transpose()
     }
 
+    fn modules(&self, directory: &Path) -> anyhow::Result<Modules> {
+        let parse = |mix: &String| mix.parse().map_err(|fix| anyhow!("mix = {mix:?}: {fix}"));
+        let module = self.modules.iter().map(|(compartment, module)| {
+            Ok((parse_compartment(compartment)?, Choice::parse(module).within(directory)))
+        });
+        let module = module.collect::<anyhow::Result<_>>()?;
+        Ok(Modules { mix: self.mix.as_ref().map(parse).transpose()?, module })
+    }
+
     fn cluster_id(&self) -> anyhow::Result<Option<Digest>> {
         let parse = |text: &str| {
             Digest::from_hex(text.trim())
@@ -137,8 +137,8 @@ pub fn directory_name(id: u16) -> String {
     format!("{DIRECTORY_PREFIX}{id}")
 }
 
-/// The address of replica I, for a directory named `replica-I`.
-fn address_beside(directory: &Path) -> anyhow::Result<SocketAddr> {
+/// For a directory named `replica-I`: I, and the path of the `cluster.toml` beside it.
+fn place(directory: &Path) -> anyhow::Result<(u16, PathBuf)> {
     let mut directory = std::path::absolute(directory)?;
     if directory.ends_with("..") {
         directory = directory.canonicalize()?;
@@ -146,8 +146,18 @@ fn address_beside(directory: &Path) -> anyhow::Result<SocketAddr> {
     let name = directory.file_name().and_then(|name| name.to_str());
     let id = name.and_then(|name| name.strip_prefix(DIRECTORY_PREFIX)?.parse::<u16>().ok());
     let id = id.context("its directory is not named like D/replica-0")?;
-    let path = directory.with_file_name(ClusterFile::NAME);
+    Ok((id, directory.with_file_name(ClusterFile::NAME)))
+}
+
+fn address_beside(directory: &Path) -> anyhow::Result<SocketAddr> {
+    let (id, path) = place(directory)?;
     let replicas = ClusterFile::read(&path)?.replicas;
     let replica = replicas.iter().find(|replica| replica.id == id);
     resolve(&replica.with_context(|| format!("{} has no replica {id}", path.display()))?.address)
+}
+
+fn choice_beside(directory: &Path, compartment: Compartment) -> anyhow::Result<Choice> {
+    let Ok((id, path)) = place(directory) else { return Ok(Choice::Builtin(Language::Rust)) };
+    let layout = if path.exists() { ClusterFile::read(&path)?.layout } else { Layout::default() };
+    Ok(layout.choice(id, compartment))
 }

@@ -12,15 +12,20 @@ const EXAMPLE: &str = "\
 Example:
   splitbft init cluster.toml --owner alice
 
-cluster.toml, with one [[owner]] for each owner and 4 to 16 [[replica]] tables:
+cluster.toml, with one [[owner]] for each owner and 4 to 16 [[replica]] tables. It takes five \
+replicas to survive the loss of a whole language:
   version = 1
   threshold = 1
   accept_unprotected = true
+  mix = \"diverse\"              # or rust, c, assemblyscript
   [[owner]]
   name = \"alice\"
   key = \"owner1:…\"             # from `splitbft owner new alice`
   [[replica]]
   address = \"10.0.0.1:7400\"    # where a `splitbft node` waits";
+
+const FIVE_REPLICAS: &str = "On four replicas one language holds two seats, so a bug in it can \
+give wrong answers. Five diverse replicas survive that: add one with `splitbft admit 4 --add`.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
@@ -63,6 +68,9 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     owner.finish_founding()?;
 
     exit::note(format_args!("{} is a client directory with root's key.", client.display()));
+    if owner.chain()?.last().roster().members.len() < 5 {
+        exit::note(FIVE_REPLICAS);
+    }
     note_public_file(&owner)?;
     print_cluster(&owner, &format!("founded cluster {}", hex::encode(cluster_id)), json)
 }

@@ -7,9 +7,9 @@ mod proposals;
 mod recover;
 
 use crate::progress::Progress;
-use crate::{connection, exit, keep};
+use crate::{connection, exit};
 use serde_json::json;
-use splitbft_evidence::Implementation;
+use splitbft_evidence::{Implementation, Language};
 use splitbft_owner::{Event, Owner};
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::roster::Compartment;
@@ -64,9 +64,12 @@ impl Location {
 #[group(id = "modules")]
 struct Modules {
     /// Allow a module, by its SHA-256 or its file, like execution=new.wasm
-    #[arg(long, value_name = "COMPARTMENT=MODULE", value_parser = pair)]
+    #[arg(long, value_name = "COMPARTMENT=MODULE", value_parser = pair, requires = "language")]
     allow: Vec<(String, String)>,
-    /// The language of those modules. Seats that run it now may run them [default: rust]
+    /// Allow this binary's built-in modules, as after an upgrade
+    #[arg(long)]
+    allow_builtin: bool,
+    /// The language of the modules in --allow. Seats that run it now may run them
     #[arg(long, requires = "allow")]
     language: Option<String>,
 }
@@ -74,20 +77,25 @@ struct Modules {
 impl Modules {
     fn read(&self) -> Result<Vec<Implementation>, splitbft_owner::Error> {
         let read = |(compartment, source): &(String, String)| {
-            splitbft_owner::module(compartment, source, self.language.as_deref(), Path::new(""))
+            let language = self.language.as_deref().unwrap_or_default();
+            splitbft_owner::module(compartment, source, language, Path::new(""))
         };
-        self.allow.iter().map(read).collect()
+        let builtin = self.allow_builtin.then(builtin_modules).into_iter().flatten();
+        self.allow.iter().map(read).chain(builtin.map(Ok)).collect()
     }
 }
 
 /// The modules inside this binary.
 pub fn builtin_modules() -> Vec<Implementation> {
-    let implementation = |compartment| Implementation {
-        compartment,
-        language: "rust".into(),
-        measurement: sha256(&[keep::builtin(compartment)]),
-    };
-    Compartment::ALL.map(implementation).into()
+    let modules = Language::ALL.into_iter().flat_map(|language| {
+        let modules = Compartment::ALL.into_iter().zip(splitbft_modules::compartments(language));
+        modules.map(move |(compartment, module)| Implementation {
+            compartment,
+            language: language.name().into(),
+            measurement: sha256(&[module]),
+        })
+    });
+    modules.collect()
 }
 
 /// Shows an operation's events on stderr.
@@ -132,7 +140,7 @@ fn note_public_file(owner: &Owner) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn pair(text: &str) -> Result<(String, String), String> {
+pub fn pair(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("it needs two parts, joined by =")?;
     Ok((name.trim().into(), value.into()))
 }

@@ -16,7 +16,7 @@ Example, after restarting every node that can run:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
-#[command(group = clap::ArgGroup::new("change").args(["allow", "above"]).multiple(true))]
+#[command(group = clap::ArgGroup::new("change").args(["allow", "allow_builtin", "above"]).multiple(true))]
 pub struct Options {
     /// Take this replica as down, because it stalls or lies. A quorum of others must answer
     #[arg(long, value_name = "REPLICA", conflicts_with = "apply")]

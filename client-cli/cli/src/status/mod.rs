@@ -1,13 +1,22 @@
 //! `splitbft status`: how each replica is, and whether one may go down.
 
+mod diversity;
 mod report;
 mod text;
 
 use crate::{connection, exit};
 use anyhow::bail;
+use diversity::Diversity;
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use report::Report;
+use splitbft_channels::fetch_chain;
 use splitbft_client::{Absence, ClusterStatus, Error};
+use splitbft_wire::chain::Chain;
 use std::process::ExitCode;
+use std::time::Duration;
+
+/// How long to wait for the rosters from before the one that the client has stored.
+const HISTORY_PATIENCE: Duration = Duration::from_secs(2);
 
 pub const NO_PROTECTION: &str = "No hardware protection: whoever controls a replica's machine \
 can read its keeps' memory and forge their evidence.";
@@ -32,7 +41,14 @@ pub struct Options {
 pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     let config = options.connection.config()?;
     let (report, verdict) = match splitbft_client::status(&config).await {
-        Ok(status) => (Report::new(&status), check_health(&status)),
+        Ok(status) => {
+            let mut report = Report::new(&status);
+            if options.safe_to_stop.is_none() {
+                let whole = whole_chain(&status).await;
+                report.diversity = Diversity::of(whole.as_ref().unwrap_or(status.trust.chain()));
+            }
+            (report, check_health(&status))
+        }
         Err(error @ Error::Unavailable(_)) => (Report::all_down(&config), Err(error)),
         Err(error) => return Err(error.into()),
     };
@@ -47,7 +63,23 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn check_health(status: &ClusterStatus) -> Result<(), Error> {
+/// The current line from its genesis, if the client has only its end.
+async fn whole_chain(status: &ClusterStatus) -> Option<Chain> {
+    let known = Some(status.trust.chain()).filter(|chain| !chain.first().roster().is_genesis())?;
+    let up = status.replicas.iter().filter(|replica| replica.answer.is_ok());
+    let mut fetches: FuturesUnordered<_> = up.map(|it| fetch_chain(&it.address, None)).collect();
+    let first = async {
+        loop {
+            match fetches.next().await? {
+                Ok(chain) if chain.last().hash == known.last().hash => return Some(chain),
+                _ => {}
+            }
+        }
+    };
+    tokio::time::timeout(HISTORY_PATIENCE, first).await.ok()?
+}
+
+pub fn check_health(status: &ClusterStatus) -> Result<(), Error> {
     if let Some(rollback) = status.rollback {
         return Err(Error::Rollback(rollback));
     }

@@ -1,6 +1,6 @@
 //! What `status` found, in the shape of its JSON (`docs/status.md`).
 
-use super::NO_PROTECTION;
+use super::{Diversity, NO_PROTECTION};
 use serde::Serialize;
 use splitbft_channels::{Node, Trust};
 use splitbft_client::{Absence, ClusterStatus, Config, ReplicaStatus};
@@ -17,6 +17,7 @@ pub struct Report {
     rollback: Option<String>,
     pub warning: Option<&'static str>,
     pub replicas: Vec<Replica>,
+    pub diversity: Option<Diversity>,
 }
 
 /// A replica that is down has the same fields, with nulls for what only it could tell.
@@ -76,6 +77,7 @@ impl Report {
             rollback: status.rollback.map(|rollback| rollback.to_string()),
             warning: keeps.any(|keep| keep.protection == Protection::None).then_some(NO_PROTECTION),
             replicas,
+            diversity: None,
         }
     }
 

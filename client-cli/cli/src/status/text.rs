@@ -1,5 +1,6 @@
 //! A report as tables and sentences.
 
+use super::diversity::{Diversity, Verdict};
 use super::report::{Importing, Keep, Replica, Report};
 use std::collections::BTreeMap;
 
@@ -20,6 +21,7 @@ impl Report {
         if self.replicas.iter().any(|replica| replica.up) {
             sections.push(self.keep_table());
         }
+        sections.extend(self.diversity.as_ref().map(Diversity::to_text));
         let troubles = self.replicas.iter().filter_map(Replica::trouble);
         let notes: Vec<_> = troubles.chain(self.warning.map(String::from)).collect();
         sections.push(notes.join("\n"));
@@ -68,6 +70,31 @@ impl Report {
             .map(String::from)
         });
         table(["KEEP", "LANGUAGE", "BACKEND", "PROTECTION", "MEASUREMENT", "REPLICAS"], rows)
+    }
+}
+
+impl Diversity {
+    /// Whole languages only. The JSON also has each compartment's.
+    fn to_text(&self) -> String {
+        let word = |verdict| match verdict {
+            Verdict::Survives => "survives".into(),
+            Verdict::ExposedEarlier => "exposed earlier".into(),
+            Verdict::Lost => "LOST".into(),
+        };
+        let rows = self.failures.iter().filter(|it| it.compartment.is_none()).map(|failure| {
+            let names = failure.languages.join(" and ").escape_debug().to_string();
+            let ids: Vec<_> = failure.replicas.iter().map(u16::to_string).collect();
+            [
+                if failure.languages.len() > 1 { format!("LLVM ({names})") } else { names },
+                if ids.is_empty() { "-".into() } else { ids.join(",") },
+                word(failure.correctness),
+                word(failure.progress),
+                word(failure.secrecy),
+            ]
+        });
+        let table = table(["IF THIS FAILS", "REPLICAS", "CORRECTNESS", "PROGRESS", "SECRECY"], rows);
+        let caveat = if self.whole_history { "" } else { " Earlier rosters could not be counted." };
+        format!("{table}\nAll seats share {}.{caveat}", self.shared.join(", "))
     }
 }
 
