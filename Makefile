@@ -15,19 +15,24 @@ WASM_CRATES := preparation confirmation execution kv provider runner
 WASM_CLIPPY := CARGO="$(TOOLS)/rust/bin/cargo" RUSTC="$(TOOLS)/rust/bin/rustc" \
 	"$(TOOLS)/rust/bin/cargo-clippy" clippy
 
+END_TO_END := access applications backup dev faults ledger owners restarts rollback trust
+
+C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
 PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 RUFF := .tools/linters/bin/ruff --config tools/ruff.toml --config 'cache-dir="target/ruff"'
 MYPY := PYTHONPATH=.tools/linters:.tools/rattler python3 -m mypy --cache-dir target/mypy
+
+CLANG_FORMAT := PYTHONPATH=.tools/linters .tools/linters/bin/clang-format
 
 GO := env -u GOROOT CGO_ENABLED=0 GOTOOLCHAIN=local .tools/go/bin/go
 GOFMT := .tools/go/bin/gofmt
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
-.PHONY: lint-rust lint-python lint-go
+.PHONY: languages mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
 build: wasm-toolchain ## Build target/release/splitbft
 	@$(BUILD) --bin splitbft
@@ -45,27 +50,44 @@ simulate: wasm-toolchain ## Run the simulator on 1,000 seeds
 crash: wasm-toolchain ## Kill every process under load and resume, 50 times
 	SPLITBFT_CRASH_ROUNDS=50 $(CARGO) test $(CARGO_FLAGS) killing_every_process_under_load
 
+languages: wasm-toolchain ## Run the end-to-end tests on all-Rust, all-C and all-AssemblyScript clusters
+	for mix in rust c assemblyscript; do \
+		SPLITBFT_TEST_MIX=$$mix $(CARGO) test $(CARGO_FLAGS) $(END_TO_END:%=--test %) || exit; \
+	done
+
+backdoor: wasm-toolchain ## Show one language's backdoor fool that language, and not a diverse cluster
+	@$(BUILD) --bin splitbft --bin splitbft-simulator
+	@python3 examples/backdoor/show.py --splitbft "$(RELEASE)/splitbft"
+	@echo "In the simulator, with every host hostile. All in C, which must fail:"
+	@! "$(RELEASE)/splitbft-simulator" --quiet --seeds 20 --backdoor c
+	@echo "Diverse, and the two C replicas' hosts also have their keeps' keys:"
+	@"$(RELEASE)/splitbft-simulator" --quiet --seeds 20 --backdoor diverse
+
+mixes: build ## Measure each mix of languages beside all-Rust, in about 4 minutes (ARGS=--help)
+	@exec python3 bench/mixes.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
+
 endurance: build ## Measure a join at 1 GiB, and 10 million overwrites (ARGS=--help)
 	@exec python3 bench/endurance.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
 bench: build etcd ## Compare with a real etcd, in about 4 minutes (ARGS=--help)
 	@exec python3 bench/compare.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
-lint: lint-python lint-go lint-rust ## Check formatting, lints and types in every language
+lint: lint-python lint-c lint-go lint-rust ## Check formatting, lints and types in every language
 
 format: ## Format every language
 	@$(FETCH) linters go
 	$(CARGO) fmt --all
 	$(RUFF) format $(PYTHON_FILES)
+	$(CLANG_FORMAT) -i $(C_FILES)
 	$(GOFMT) -w bench
 
 clean: ## Remove what was built, but keep the fetched tools and any cluster
 	$(CARGO) clean
 	rm -rf target
 
-# The modules' build script would fetch it too, but cargo hides a build script's progress.
+# The modules' build script would fetch them too, but cargo hides a build script's progress.
 wasm-toolchain:
-	@$(FETCH) rust
+	@$(FETCH) rust zig assemblyscript
 
 etcd:
 	@$(FETCH) go
@@ -83,6 +105,11 @@ lint-python:
 	$(RUFF) format --check $(PYTHON_FILES)
 	$(RUFF) check $(PYTHON_FILES)
 	$(MYPY) --strict $(PYTHON_FILES)
+
+# Every build compiles the C with warnings as errors, and the AssemblyScript pedantically.
+lint-c:
+	@$(FETCH) linters
+	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 
 # bench/etcd-server is not vetted: for its one call, that would compile all of etcd.
 lint-go:

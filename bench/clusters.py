@@ -206,7 +206,7 @@ def dev(program: Path, directory: Path, *options: str) -> Iterator[Dev]:
 
 
 @contextmanager
-def splitbft(program: Path, directory: Path) -> Iterator[Cluster]:
+def splitbft(program: Path, directory: Path, *options: str) -> Iterator[Cluster]:
     """The cluster that `splitbft dev` runs."""
-    with dev(program, directory) as cluster:
+    with dev(program, directory, *options) as cluster:
         yield Cluster("splitbft", cluster.command("bench", "--workload=put"), cluster.check)

@@ -27,7 +27,7 @@ def measure(cluster: Cluster, load: Load, seconds: float) -> Sample:
     time.sleep(SETTLE_SECONDS)
     sample = cluster.measure(load, seconds)
     print(
-        f"  {cluster.name:<11} {load!s:<32} {sample.ops_per_second:>9,.0f} puts/s"
+        f"  {cluster.name:<14} {load!s:<32} {sample.ops_per_second:>9,.0f} puts/s"
         f"   p50 {sample.p50_ms:7.2f} ms   p99 {sample.p99_ms:7.2f} ms",
         file=sys.stderr,
     )
@@ -67,7 +67,7 @@ def print_table(
 
 
 def ratio(results: Sequence[Sequence[Sample]], field: str) -> float:
-    """SplitBFT's median over etcd's."""
+    """The second cluster's median over the first's."""
     theirs, ours = (
         statistics.median(float(getattr(sample, field)) for sample in samples)
         for samples in results
@@ -110,10 +110,10 @@ def compare(etcd: Cluster, splitbft: Cluster, rounds: int, seconds: float) -> No
     )
 
 
-def parse_options() -> argparse.Namespace:
+def parse_options(description: str | None) -> argparse.Namespace:
     """Read the command line, and check its limits."""
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+        description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     parser.add_argument("--rounds", type=int, default=5, help="rounds for each figure, 1 to 20")
     parser.add_argument(
@@ -132,7 +132,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     """Run the comparison. A missed target is reported; only an error fails."""
-    options = parse_options()
+    options = parse_options(__doc__)
     with (
         harness.workspace(options.dir) as directory,
         clusters.etcd(TARGET / "bench", directory) as etcd,

@@ -22,6 +22,9 @@ struct Options {
     /// Print each event, and the hosts' logs, on stderr.
     #[arg(long, conflicts_with = "seeds")]
     verbose: bool,
+    /// Print only the first failure's cause, the calls answered and the verdict.
+    #[arg(long, conflicts_with = "verbose")]
+    quiet: bool,
     /// Lower the quorum by one, to see the checks fail.
     #[arg(long)]
     weak_quorum: bool,
@@ -61,7 +64,7 @@ fn main() -> Result<ExitCode, splitbft_keep::Error> {
         stay_on_one_core(job);
         let runs = std::iter::from_fn(next_seed).map(|seed| {
             let run = simulate(&modules, seed, options.verbose);
-            if let Some(violation) = &run.violation {
+            if let Some(violation) = run.violation.as_ref().filter(|_| !options.quiet) {
                 println!("seed {seed} failed: {violation}\n  {:?}\n  replay it with --seed {seed} --verbose", run.scenario);
             }
             run
@@ -77,6 +80,11 @@ fn main() -> Result<ExitCode, splitbft_keep::Error> {
     let mut totals = Counts::new();
     for (what, count) in runs.iter().flat_map(|run| &run.counts) {
         *totals.entry(what.clone()).or_default() += count;
+    }
+    if options.quiet {
+        totals.retain(|what, _| what == "calls answered");
+        let first = runs.iter().find_map(|run| run.violation.as_ref());
+        first.inspect(|violation| println!("{:.100}", violation.to_string().replace('\n', " ")));
     }
     totals.iter().for_each(|(what, count)| println!("{count:>10} {what}"));
     let failed = runs.iter().filter(|run| run.violation.is_some()).count();

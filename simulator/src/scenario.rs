@@ -125,7 +125,8 @@ impl Scenario {
     fn subvert(&mut self, mix: Mix) {
         (self.replicas, self.sizes, self.every_host_hostile) = (5, 5..=5, true);
         self.blows.clear();
-        self.traitors = (0..5).filter(|at: &Address| mix.language((*at).into()) == SUBVERTED).collect();
+        self.traitors =
+            (0..5).filter(|at: &Address| mix.language((*at).into()) == SUBVERTED).collect();
         if self.traitors.len() > self.betrayals() {
             self.traitors.clear();
         }

@@ -77,7 +77,10 @@ fn on_store(call: usize, key: usize, action: Action) -> operation::Action {
 
 fn state(entry: Option<&KeyValue>) -> Option<State> {
     let Some(entry) = entry else { return Some(State::default()) };
-    let writer = str::from_utf8(entry.value.strip_prefix(MARKER)?.strip_prefix(LABEL)?).ok()?.parse().ok()?;
+    let writer = str::from_utf8(entry.value.strip_prefix(MARKER)?.strip_prefix(LABEL)?)
+        .ok()?
+        .parse()
+        .ok()?;
     Some(State { version: entry.version, writer: Some(writer) })
 }
 

@@ -70,7 +70,8 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     for folder in &folders {
         exit::note(format_args!("building {}", folder.display()));
         let builder = Builder::new(Tools::for_folder(folder)?);
-        let wasm = Builder { work: Some(work.path().into()), locked: true, ..builder }.build(folder)?.wasm;
+        let wasm =
+            Builder { work: Some(work.path().into()), locked: true, ..builder }.build(folder)?.wasm;
         let measurement = hex::encode(sha256(&[&wasm]));
         let fate = if options.verify {
             Fate::Replicas(seats.get(&measurement).cloned().unwrap_or_default())
@@ -90,7 +91,11 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     }));
 
     let lines: Vec<_> = modules.iter().map(Module::line).collect();
-    exit::print(if json { serde_json::json!({ "modules": modules }).to_string() } else { lines.join("\n") })?;
+    exit::print(if json {
+        serde_json::json!({ "modules": modules }).to_string()
+    } else {
+        lines.join("\n")
+    })?;
     let unused = |module: &Module| matches!(&module.fate, Fate::Replicas(ids) if ids.is_empty());
     if modules.iter().any(|module| module.folder.is_none() || !whole && unused(module)) {
         let cause = "the source does not match the roster. Check out the release that the cluster \
@@ -106,7 +111,9 @@ impl Module {
         match &self.fate {
             Fate::File(file) => format!("{hash}  {file}"),
             Fate::Replicas(ids) if ids.is_empty() => format!("{hash}  {folder}: on no replica"),
-            Fate::Replicas(ids) => format!("{hash}  {folder}: on replicas {:?}", Vec::from_iter(ids)),
+            Fate::Replicas(ids) => {
+                format!("{hash}  {folder}: on replicas {:?}", Vec::from_iter(ids))
+            }
         }
     }
 }
@@ -126,7 +133,8 @@ fn builtin_folders() -> anyhow::Result<Vec<PathBuf>> {
     let outside = || Usage("name a folder to build, or run this in a SplitBFT checkout".into());
     let all = checkout(&here).ok_or_else(outside)?.join("compartments");
     let all = all.strip_prefix(&here).unwrap_or(&all);
-    let folders = |it: Compartment| Language::ALL.map(|language| all.join(it.name()).join(language.name()));
+    let folders =
+        |it: Compartment| Language::ALL.map(|language| all.join(it.name()).join(language.name()));
     Ok(Compartment::ALL.into_iter().flat_map(folders).collect())
 }
 

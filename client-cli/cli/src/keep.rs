@@ -48,7 +48,10 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
 }
 
 /// The command that starts a keep.
-pub fn command(compartment: Compartment, choice: &Choice) -> std::io::Result<tokio::process::Command> {
+pub fn command(
+    compartment: Compartment,
+    choice: &Choice,
+) -> std::io::Result<tokio::process::Command> {
     let mut command = this_program();
     match choice {
         Choice::File(path) => command.args(["keep", "--module"]).arg(std::path::absolute(path)?),

@@ -206,7 +206,8 @@ fn two_of_three_owners_restore_onto_one_seeded_node_and_three_blank_ones() {
     let start =
         |name: &str| [0, 1, 2, 3].map(|id| Node::on_free_port(&root.join(format!("{name}-{id}"))));
     let old = start("old");
-    let mut cluster = "version = 1\nthreshold = 2\naccept_unprotected = true\n".to_owned();
+    let mut cluster =
+        "version = 1\nthreshold = 2\naccept_unprotected = true\nmix = 'rust'\n".to_owned();
     for name in ["alice", "bob", "carol"] {
         let key = &at(&format!("owner new {name} --json")).json()["key"];
         cluster += &format!("[[owner]]\nname = \"{name}\"\nkey = {key}\n");

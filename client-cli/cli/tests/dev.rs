@@ -47,14 +47,17 @@ fn status_names_each_keep_and_its_lack_of_protection() {
 
     let replicas = status["replicas"].as_array().unwrap();
     assert_eq!(replicas.iter().filter(|replica| replica["primary"] == true).count(), 1);
-    let execution = serde_json::json!({
-        "compartment": "execution", "language": "rust", "backend": "wasmtime", "protection": "none",
-        "measurement": hex::encode(splitbft_wire::crypto::sha256(&[splitbft_modules::EXECUTION])),
-    });
+    let execution = |id| {
+        serde_json::json!({
+            "compartment": "execution", "language": common::mix().language(id).name(),
+            "backend": "wasmtime", "protection": "none",
+            "measurement": hex::encode(splitbft_wire::crypto::sha256(&[common::execution(id)])),
+        })
+    };
     assert_eq!(replicas.len(), 4);
     for (index, replica) in replicas.iter().enumerate() {
         assert!(replica["id"] == index && replica["up"] == true, "{replica}");
-        assert_eq!(replica["keeps"][2], execution);
+        assert_eq!(replica["keeps"][2], execution(index as u16));
     }
     let table = cluster.run(&["status"]).exits(0).text();
     assert!(table.contains("No hardware protection") && table.contains("wasmtime"), "{table}");
@@ -180,7 +183,15 @@ fn mistakes_on_the_command_line_exit_2_and_name_the_cause() {
         ("dev --replicas 3", "4..=16"),
         ("dev --replicas 17", "4..=16"),
         ("dev --port 65534", "65535"),
-        ("dev --mix c", "rust"),
+        ("dev --mix go", "diverse, rust"),
+        ("dev --module execution=c", "a replica's id"),
+        ("dev --module 0:executor=c", "is not preparation"),
+        ("dev --module 4:execution=c", "0 to 3"),
+        ("dev --module 0:execution=gone.wasm", "gone.wasm"),
+        ("node --dir new --mix diverse", "rust, c or assemblyscript"),
+        ("admit --allow execution=new.wasm", "--language"),
+        ("build", "name a folder"),
+        ("build .", "compile_flags.txt"),
         ("dev --backend enarx", "wasmtime"),
         ("dev --cluster elsewhere", "--dir"),
         ("dev --quota 2GiB", "1024MiB"),
@@ -205,6 +216,7 @@ fn mistakes_in_node_toml_are_named_also_after_a_bom_and_crlf() {
         ("version = 2", "version 2"),
         ("version = 1\nlisen = ''", "unknown field `lisen`"),
         ("version = 1\ncluster_id = 'abc'", "64 hexadecimal digits"),
+        ("version = 1\nmix = 'go'", "rust, c or assemblyscript"),
         ("version = 1\nlisten = '7400'", "an IP address and a port"),
         ("version = 1\nlisten = '127.0.0.1:0'\nmodules.execution = 'gone.wasm'", "gone.wasm"),
     ] {

@@ -108,7 +108,8 @@ impl ClusterFile {
         }
         let mut layout = Layout::default();
         if let Some(mix) = &typed.mix {
-            layout.mix = mix.parse().map_err(|fix| Error::Invalid(format!("mix = {mix:?}: {fix}")))?;
+            layout.mix =
+                mix.parse().map_err(|fix| Error::Invalid(format!("mix = {mix:?}: {fix}")))?;
         }
         layout.except(None, [&typed.preparation, &typed.confirmation, &typed.execution], directory);
         let replicas = (0..).zip(typed.replica).map(|(position, typed)| {
@@ -117,9 +118,10 @@ impl ClusterFile {
             layout.except(Some(id), choices, directory);
             Replica { id, address: typed.address.trim().into() }
         });
-        let modules = typed.module.iter().map(|typed| {
-            module(&typed.compartment, &typed.source, &typed.language, directory)
-        });
+        let modules = typed
+            .module
+            .iter()
+            .map(|typed| module(&typed.compartment, &typed.source, &typed.language, directory));
         let file = Self {
             threshold: typed.threshold,
             owners: typed.owner,

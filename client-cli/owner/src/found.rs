@@ -4,7 +4,9 @@ use crate::draft::seats;
 use crate::shares::Dealing;
 use crate::survey::Survey;
 use crate::waiting::Absent;
-use crate::{Charter, Choice, ClusterFile, Error, Layout, NamedOwner, Owner, Report, genesis, measure};
+use crate::{
+    Charter, Choice, ClusterFile, Error, Layout, NamedOwner, Owner, Report, genesis, measure,
+};
 use splitbft_evidence::{Implementation, Policy};
 use splitbft_wire::chain::Chain;
 use splitbft_wire::crypto::SigningKey;

@@ -1,8 +1,8 @@
 //! Which module each seat is meant to run.
 
 use crate::Error;
-use splitbft_evidence::{Language, Mix};
-use splitbft_wire::roster::Compartment;
+use splitbft_evidence::{Language, Mix, Policy};
+use splitbft_wire::roster::{Compartment, Roster};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -46,6 +46,26 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// The languages that a roster's seats run. A seat with none that is built in gets Rust.
+    pub fn of(roster: &Roster, policy: &Policy) -> Self {
+        let seats = roster.members.iter().zip(&policy.replicas).flat_map(|(member, replica)| {
+            Compartment::ALL.map(|compartment| {
+                let mut languages = policy.languages(compartment, member.holder(compartment));
+                let language = languages.find_map(|name| name.parse().ok());
+                (replica.id, compartment, language.unwrap_or(Language::Rust))
+            })
+        });
+        let seats: Vec<_> = seats.collect();
+        let with = |mix: Mix| {
+            let others = seats.iter().filter(|(id, _, language)| mix.language(*id) != *language);
+            let exceptions =
+                others.map(|&(id, it, language)| ((Some(id), it), Choice::Builtin(language)));
+            Self { mix, exceptions: exceptions.collect() }
+        };
+        let layouts = Language::ALL.map(Mix::Only).into_iter().chain([Mix::Diverse]).map(with);
+        layouts.min_by_key(|layout| layout.exceptions.len()).unwrap_or_default()
+    }
+
     pub fn choice(&self, replica: u16, compartment: Compartment) -> Choice {
         let exception = |scope| self.exceptions.get(&(scope, compartment)).cloned();
         let exception = exception(Some(replica)).or_else(|| exception(None));
@@ -53,7 +73,12 @@ impl Layout {
     }
 
     /// Adds the exceptions that a file has typed, in the order of [`Compartment::ALL`].
-    pub(crate) fn except(&mut self, scope: Option<u16>, typed: [&Option<String>; 3], directory: &Path) {
+    pub(crate) fn except(
+        &mut self,
+        scope: Option<u16>,
+        typed: [&Option<String>; 3],
+        directory: &Path,
+    ) {
         for (compartment, text) in Compartment::ALL.into_iter().zip(typed) {
             let choice = text.as_deref().map(|text| Choice::parse(text).within(directory));
             self.exceptions.extend(choice.map(|choice| ((scope, compartment), choice)));

@@ -138,7 +138,11 @@ impl Policy {
     }
 
     /// The language of each module that a seat allows.
-    pub fn languages<'a>(&'a self, compartment: Compartment, seat: &'a Holder) -> impl Iterator<Item = &'a str> {
+    pub fn languages<'a>(
+        &'a self,
+        compartment: Compartment,
+        seat: &'a Holder,
+    ) -> impl Iterator<Item = &'a str> {
         let allowed = self.implementations.iter().filter(move |module| {
             module.compartment == compartment && seat.measurements.contains(&module.measurement)
         });

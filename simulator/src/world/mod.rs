@@ -87,8 +87,9 @@ impl<'a> World<'a> {
         mut random: Random,
         trace: &'a mut Trace,
     ) -> Result<Self, Violation> {
-        let keeps: Vec<_> =
-            (0..scenario.replicas as Address).map(|at| modules.boot(at, &mut random, trace)).collect::<Result<_, _>>()?;
+        let keeps: Vec<_> = (0..scenario.replicas as Address)
+            .map(|at| modules.boot(at, &mut random, trace))
+            .collect::<Result<_, _>>()?;
         let principal = random.random();
         let owners = Owners::found(scenario, &keeps, &principal, &mut random)?;
         let mut world = Self {

@@ -3,7 +3,7 @@
 use super::seed::seed;
 use super::verify::Backup;
 use super::{Source, summary};
-use crate::dev::{Directory, Replicas, addresses};
+use crate::dev::{Directory, Replicas, addresses, restore_file};
 use crate::exit::{self, Untrusted, Usage};
 use crate::owners::{self, Location};
 use crate::progress::Progress;
@@ -11,11 +11,10 @@ use crate::signals;
 use anyhow::{bail, ensure};
 use serde_json::json;
 use splitbft_client::Config;
-use splitbft_evidence::{Language, Mix, Policy, Replica, check_address};
-use splitbft_owner::{Choice, ClusterFile, Layout, Owner, Proposal, Restore};
+use splitbft_evidence::{Policy, Replica, check_address};
+use splitbft_owner::{Layout, Owner, Proposal, Restore};
 use splitbft_wire::crypto::SigningKey;
 use splitbft_wire::limits::MAX_REVISION_FLOOR;
-use splitbft_wire::roster::Compartment;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -120,22 +119,6 @@ impl Plan {
         }
     }
 
-    /// Each seat keeps its language, if that is built in. Another Execution would be another
-    /// way for the secret to leak, so the rest run Rust.
-    fn layout(&self) -> anyhow::Result<Layout> {
-        let decision = &self.backup.contents.chain.last().step.decision;
-        let policy = Policy::parse_for(&decision.roster, &decision.policy)?;
-        let mut layout = Layout { mix: Mix::Only(Language::Rust), ..Layout::default() };
-        for (id, member) in (0..).zip(&decision.roster.members) {
-            for compartment in Compartment::ALL {
-                let mut languages = policy.languages(compartment, member.holder(compartment));
-                let builtin = languages.find_map(|name| name.parse().ok()).map(Choice::Builtin);
-                layout.exceptions.extend(builtin.map(|choice| ((Some(id), compartment), choice)));
-            }
-        }
-        Ok(layout)
-    }
-
     /// The owners judge what the nodes' disks hold, which must be this file.
     async fn propose(&self, restore: Restore) -> anyhow::Result<Proposal> {
         let restore = Restore { revision_floor: self.revision_floor, ..restore };
@@ -171,7 +154,9 @@ impl Plan {
         let at_hand = old_client.map(|config| config.principal_seed);
         let at_hand = at_hand.filter(|seed| public(seed) == old.root_principal);
         let root = at_hand.unwrap_or_else(rand::random);
-        let layout = self.layout()?;
+        let mut policy = Policy::parse(&self.backup.contents.chain.last().step.decision.policy)?;
+        (0..).zip(&mut policy.replicas).for_each(|(id, replica)| replica.id = id);
+        let layout = Layout::of(old, &policy);
         let replicas = nodes.start_new(directory, &addresses, &layout).await?;
         let restore = Restore {
             replicas: replicas.clone(),
@@ -187,14 +172,7 @@ impl Plan {
 
         let cluster_id = owner.chain()?.cluster_id();
         let endpoints = replicas.iter().map(|replica| replica.address.clone()).collect();
-        let (quota, checkpoint_interval) = (old.quota, old.checkpoint_interval);
-        ClusterFile {
-            quota,
-            checkpoint_interval,
-            layout,
-            ..ClusterFile::single(owner.public_key(), replicas)
-        }
-        .write(&directory.cluster_file())?;
+        restore_file(directory, &owner)?;
         directory.finish(&Config::new(cluster_id, endpoints, root))?;
         if at_hand.is_none() {
             exit::note("root's key was not at hand, so root has a new one, in client/");

@@ -43,7 +43,10 @@ impl Options {
         for (seat, mut choice) in self.module.iter().cloned() {
             if let Some(id) = seat.0.filter(|id| *id >= replicas) {
                 let last = replicas - 1;
-                return Err(Usage(format!("--module names replica {id}, but they are 0 to {last}")).into());
+                return Err(Usage(format!(
+                    "--module names replica {id}, but they are 0 to {last}"
+                ))
+                .into());
             }
             if let Choice::File(path) = &mut choice {
                 let copy = copy_of(path, folder)?;

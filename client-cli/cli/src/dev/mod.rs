@@ -10,6 +10,7 @@ mod tend;
 
 pub use directory::Directory;
 pub use replicas::{Replicas, addresses};
+pub use start::restore_file;
 
 use crate::connection::DEFAULT_CLUSTER;
 use crate::status::NO_PROTECTION;

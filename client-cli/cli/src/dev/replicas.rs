@@ -173,7 +173,12 @@ struct Ended {
 }
 
 impl Running {
-    fn spawn(directory: PathBuf, id: u16, listen: SocketAddr, layout: Option<&Layout>) -> anyhow::Result<Self> {
+    fn spawn(
+        directory: PathBuf,
+        id: u16,
+        listen: SocketAddr,
+        layout: Option<&Layout>,
+    ) -> anyhow::Result<Self> {
         // The keeps of a killed node then pass to this process, which can wait for their end.
         process::set_child_subreaper(Some(process::getpid()))?;
         let (lines, stderr) = io::pipe()?;

@@ -6,7 +6,7 @@ use crate::{node, owners};
 use anyhow::{Context, bail};
 use splitbft_client::Config;
 use splitbft_evidence::Replica;
-use splitbft_owner::{ClusterFile, Owner, Recovered, Recovery};
+use splitbft_owner::{ClusterFile, Layout, Owner, Recovered, Recovery};
 
 pub async fn found(
     options: &Options,
@@ -50,6 +50,9 @@ pub async fn resume(
         },
     )?;
     let file = directory.cluster_file();
+    if !file.exists() {
+        restore_file(directory, &owner)?;
+    }
     let layout = ClusterFile::read(&file)?.layout;
     if let Some(flag) = options.layout.conflict(&layout, &directory.modules())? {
         bail!(Usage(format!(
@@ -85,6 +88,18 @@ pub async fn resume(
     }
     replicas.needed_for(recover(&mut owner)).await.context("cannot resume the cluster")?;
     Ok(owner)
+}
+
+/// Writes `cluster.toml` from the owner's last roster.
+pub fn restore_file(directory: &Directory, owner: &Owner) -> anyhow::Result<()> {
+    let (roster, policy) = (owner.chain()?.last().roster(), owner.policy()?);
+    let file = ClusterFile {
+        quota: roster.quota,
+        checkpoint_interval: roster.checkpoint_interval,
+        layout: Layout::of(roster, &policy),
+        ..ClusterFile::single(owner.public_key(), policy.replicas)
+    };
+    Ok(file.write(&directory.cluster_file())?)
 }
 
 /// An error names the option that conflicts, and the fact that it conflicts with.

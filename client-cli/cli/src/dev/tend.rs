@@ -70,15 +70,14 @@ impl Books {
     /// A node that is started by hand finds its address in cluster.toml, so that follows suit.
     fn reload(&mut self, directory: &Directory) -> anyhow::Result<()> {
         let owner = Owner::open(directory.owner())?;
-        let (replicas, quota) = (owner.policy()?.replicas, owner.chain()?.last().roster().quota);
+        let replicas = owner.policy()?.replicas;
         self.owner = owner;
         let path = directory.cluster_file();
         let file = match ClusterFile::read(&path) {
             Ok(file) if file.replicas == replicas => return Ok(()),
             Ok(file) => ClusterFile { replicas, ..file },
-            Err(_) => {
-                ClusterFile { quota, ..ClusterFile::single(self.owner.public_key(), replicas) }
-            }
+            Err(error) if path.exists() => return Err(error.into()),
+            Err(_) => return start::restore_file(directory, &self.owner),
         };
         Ok(file.write(&path)?)
     }

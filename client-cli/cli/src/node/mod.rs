@@ -5,8 +5,8 @@ mod settings;
 
 use crate::{exit, keep, signals};
 use anyhow::{Context, ensure};
-use settings::Settings;
 pub use modules::{Modules, named_choice};
+use settings::Settings;
 pub use settings::{directory_name, resolve};
 use splitbft_host::{Error, Node};
 use splitbft_wire::roster::Compartment;
@@ -72,7 +72,8 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
 
 async fn serve(options: &Options, json: bool) -> anyhow::Result<Infallible> {
     let directory = &options.dir;
-    let Settings { listen, cluster_id, modules } = Settings::read(directory, options.listen, &options.modules)?;
+    let Settings { listen, cluster_id, modules } =
+        Settings::read(directory, options.listen, &options.modules)?;
     std::fs::create_dir_all(directory)
         .with_context(|| format!("cannot make the directory {}", directory.display()))?;
     let bind = async || Node::bind(directory, listen, cluster_id).await;

@@ -24,5 +24,8 @@ impl Modules {
 
 pub fn named_choice(text: &str) -> Result<(Compartment, Choice), String> {
     let (compartment, module) = pair(text)?;
-    Ok((parse_compartment(&compartment).map_err(|error| error.to_string())?, Choice::parse(&module)))
+    Ok((
+        parse_compartment(&compartment).map_err(|error| error.to_string())?,
+        Choice::parse(&module),
+    ))
 }

@@ -41,7 +41,11 @@ struct Typed {
 
 impl Settings {
     /// The flags, `listen` and `modules`, override the files.
-    pub fn read(directory: &Path, listen: Option<SocketAddr>, modules: &Modules) -> Result<Self, Usage> {
+    pub fn read(
+        directory: &Path,
+        listen: Option<SocketAddr>,
+        modules: &Modules,
+    ) -> Result<Self, Usage> {
         let path = directory.join(FILE);
         let mistake = |error: anyhow::Error| {
             Usage(format!("{}: {error:#}", path.display()).trim_end().into())

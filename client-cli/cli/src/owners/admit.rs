@@ -21,8 +21,17 @@ Example:
 
 --timeout is the longest wait without progress, 60 seconds by default.";
 
-const CHANGES: [&str; 9] =
-    ["replica", "remove", "add_owner", "remove_owner", "threshold", "allow", "allow_builtin", "retire", "root_key"];
+const CHANGES: [&str; 9] = [
+    "replica",
+    "remove",
+    "add_owner",
+    "remove_owner",
+    "threshold",
+    "allow",
+    "allow_builtin",
+    "retire",
+    "root_key",
+];
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE, group = clap::ArgGroup::new("change").args(CHANGES).multiple(true))]

@@ -92,7 +92,8 @@ impl Diversity {
                 word(failure.secrecy),
             ]
         });
-        let table = table(["IF THIS FAILS", "REPLICAS", "CORRECTNESS", "PROGRESS", "SECRECY"], rows);
+        let table =
+            table(["IF THIS FAILS", "REPLICAS", "CORRECTNESS", "PROGRESS", "SECRECY"], rows);
         let caveat = if self.whole_history { "" } else { " Earlier rosters could not be counted." };
         format!("{table}\nAll seats share {}.{caveat}", self.shared.join(", "))
     }

@@ -95,7 +95,7 @@ fn a_rust_folder_is_built_first(cluster: &Cluster) {
     fs::write(folder.path().join("Cargo.toml"), manifest).unwrap();
     let source = "#[unsafe(no_mangle)] extern \"C\" fn splitbft_app_1(entry: u32, _: u32) -> u32";
     fs::write(folder.path().join("lib.rs"), format!("{source} {{ missing }}")).unwrap();
-    deploy().exits(1).says("`missing`").says("could not build");
+    deploy().exits(1).says("`missing`").says("cannot build");
     fs::write(folder.path().join("lib.rs"), format!("{source} {{ (entry == 0).into() }}")).unwrap();
     assert_eq!(deploy().exits(0).text(), "deployed built, version 1\n");
     cluster.line("call built anything").exits(1).says("refused");

@@ -257,8 +257,10 @@ fn directory_in(scratch: &Path) -> PathBuf {
 }
 
 fn spawn_dev(scratch: &Path, arguments: &[&str]) -> Child {
+    let is_settled = arguments.contains(&"--mix") || directory_in(scratch).join("client").exists();
     splitbft(&["dev", "--port", "0", "--dir"])
         .arg(directory_in(scratch))
+        .args((!is_settled).then(|| format!("--mix={}", super::mix().name())))
         .args(arguments)
         .stdout(File::create(scratch.join("dev.stdout")).unwrap())
         .stderr(File::create(scratch.join("dev.stderr")).unwrap())

@@ -14,6 +14,7 @@ pub use rustix::process::Signal;
 
 use rustix::process::{Pid, kill_process};
 use serde_json::Value;
+use splitbft_evidence::Mix;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -22,6 +23,16 @@ use std::time::{Duration, Instant};
 
 /// Long enough for a loaded machine. No test measures speed by it.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The mix of every cluster whose test names none.
+pub fn mix() -> Mix {
+    std::env::var("SPLITBFT_TEST_MIX").map_or(Mix::Diverse, |mix| mix.parse().unwrap())
+}
+
+/// The Execution that a replica of such a cluster runs.
+pub fn execution(replica: u16) -> &'static [u8] {
+    splitbft_modules::compartments(mix().language(replica))[2]
+}
 
 /// Clusters take turns, or they would starve each other into view changes.
 pub fn take_turn() -> MutexGuard<'static, ()> {

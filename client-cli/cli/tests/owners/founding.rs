@@ -1,6 +1,6 @@
 //! `init`, and what a single owner does after it.
 
-use crate::common::{files, read};
+use crate::common::{files, mix, read};
 use crate::site::Site;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -46,4 +46,17 @@ fn the_owners_replace_a_lost_root_key() {
     site.by("alice", &format!("admit --root-key {}", key.trim())).exits(0);
     assert_eq!(site.run("get k --cluster new").exits(0).text(), "v\n");
     site.run("get k").exits(1);
+}
+
+#[test]
+fn init_names_each_node_that_runs_other_modules_than_the_file_gives_it() {
+    let mut site = Site::new(&["alice"], 1);
+    let other = if mix().language(3).name() == "c" { "rust" } else { "c" };
+    let file = read(&site.path("cluster.toml")) + &format!("execution = {other:?}\n");
+    fs::write(site.path("cluster.toml"), file).unwrap();
+    let refused = site.by("alice", "init").exits(1).says(&format!("--module execution={other}"));
+    assert_eq!(refused.stderr.matches("splitbft node").count(), 1, "{}", refused.stderr);
+    site.restart(3);
+    site.by("alice", "init").exits(0).says("Five diverse replicas");
+    assert_eq!(site.replicas()[3]["keeps"][2]["language"], other);
 }

@@ -1,8 +1,7 @@
 //! Adding, removing and upgrading replicas.
 
-use crate::common::{Load, Work, copy_directory, eventually};
+use crate::common::{Load, Work, copy_directory, eventually, execution, mix};
 use crate::site::Site;
-use splitbft_modules::EXECUTION;
 use splitbft_wire::crypto::sha256;
 use std::fs;
 
@@ -30,16 +29,17 @@ fn under_load_a_cluster_grows_shrinks_and_upgrades_and_a_sleeping_client_follows
     assert_eq!(admit(&site, "--remove 2"), 5);
 
     // A custom section named "v2" changes the hash and nothing else.
-    let upgraded = [EXECUTION, b"\0\x03\x02v2"].concat();
+    let upgraded = [execution(1), b"\0\x03\x02v2"].concat();
     fs::write(site.path("v2.wasm"), &upgraded).unwrap();
-    let [old, new] = [EXECUTION, &upgraded].map(|module| hex::encode(sha256(&[module])));
+    let [old, new] = [execution(1), &upgraded].map(|module| hex::encode(sha256(&[module])));
+    let language = mix().language(1).name();
     for id in [1, 3, 4, 5, 6] {
         let settings = "version = 1\n[modules]\nexecution = \"../v2.wasm\"\n";
         fs::write(site.directory(id).join("node.toml"), settings).unwrap();
         site.restart(id);
         if id == 1 {
             site.by("alice", "admit 1").exits(4).says(&new);
-            admit(&site, "--allow execution=v2.wasm");
+            admit(&site, &format!("--allow execution=v2.wasm --language {language}"));
             site.by("alice", &format!("admit --retire {old}")).exits(1).says("still runs");
         }
         admit(&site, &id.to_string());

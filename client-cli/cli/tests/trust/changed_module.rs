@@ -1,7 +1,7 @@
 //! The test plays the owner, so that it can seat the keys of a replica whose module is not allowed.
 //! The module's hash is then the only thing wrong with it.
 
-use crate::common::{Node, Signal, eventually, run, splitbft, take_turn};
+use crate::common::{Node, Signal, eventually, execution, mix, run, splitbft, take_turn};
 use futures_util::{SinkExt, StreamExt};
 use splitbft_channels::connect_owner;
 use splitbft_client::Config;
@@ -19,7 +19,8 @@ const CUSTOM_SECTION: &[u8] = &[0, 2, 1, b'x'];
 
 fn start_node(directory: &Path, execution: Option<&[u8]>) -> Node {
     fs::create_dir(directory).unwrap();
-    let mut settings = "version = 1\nlisten = \"127.0.0.1:0\"\n".to_owned();
+    let mut settings =
+        format!("version = 1\nlisten = \"127.0.0.1:0\"\nmix = {:?}\n", mix().language(0).name());
     if let Some(module) = execution {
         fs::write(directory.join("changed.wasm"), module).unwrap();
         settings += "[modules]\nexecution = \"changed.wasm\"\n";
@@ -37,7 +38,7 @@ async fn found(nodes: &[Node]) -> Config {
     }
     let allowed = evidence[0].map(|keep| Implementation {
         compartment: keep.hello.compartment,
-        language: "rust".into(),
+        language: mix().language(0).name().into(),
         measurement: keep.measurement,
     });
     let candidates = |keeps: &[Evidence; 3]| {
@@ -71,7 +72,7 @@ fn a_node_with_another_module_is_refused_by_peers_and_clients() {
     const SUSPECT: usize = 2;
     let _turn = take_turn();
     let scratch = tempfile::tempdir().unwrap();
-    let changed = [splitbft_modules::EXECUTION, CUSTOM_SECTION].concat();
+    let changed = [execution(0), CUSTOM_SECTION].concat();
     let hash = hex::encode(sha256(&[&changed]));
 
     let replicas = [0, 1, 2, 3].map(|index| scratch.path().join(format!("replica-{index}")));

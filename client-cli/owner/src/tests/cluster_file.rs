@@ -1,6 +1,7 @@
 use super::fixture::{module, replica};
 use crate::key::PrivateKey;
-use crate::{ClusterFile, Error};
+use crate::{Choice, ClusterFile, Error};
+use splitbft_evidence::Language;
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::roster::Compartment;
 use std::fs;
@@ -25,7 +26,10 @@ fn read_edited(edit: impl Fn(String) -> String) -> Result<ClusterFile, Error> {
 #[test]
 fn a_bom_crlf_upper_case_hex_units_and_default_ids_change_nothing() {
     let retyped = |text: String| {
-        let text = text.replace("abab", "ABAB").replace("1073741824", "\"1 GiB\"");
+        let text = text
+            .replace("abab", "ABAB")
+            .replace("diverse", " Diverse")
+            .replace("1073741824", "\"1 GiB\"");
         format!("\u{feff}\n{}", text.replace("id = 2\n", "")).replace('\n', "\r\n")
     };
     assert_eq!(read_edited(retyped).unwrap(), sample());
@@ -49,6 +53,8 @@ fn each_mistake_is_named_with_its_file() {
         ("1073741824", "-1", "from 4MiB"),
         ("interval = 32", "interval = 0", "1 to 128"),
         ("owner1:", "owner1:00", "mistyped"),
+        ("diverse", "mixed", "give diverse, rust"),
+        ("language = \"rust\"", "", "missing field `language`"),
         ("id = 3", "id = 0", "the id 0"),
         (":7403", ":7402", "the address"),
         (":7403", "", "host:port"),
@@ -59,4 +65,18 @@ fn each_mistake_is_named_with_its_file() {
         let error = read_edited(|text| text.replace(from, to)).unwrap_err().to_string();
         assert!(error.contains(cause) && error.contains(ClusterFile::NAME), "{error}");
     }
+}
+
+#[test]
+fn a_replicas_choice_overrides_the_clusters_which_overrides_the_mix() {
+    let file = read_edited(|text| {
+        let text = text.replace("mix =", "execution = \"C\"\nmix =");
+        text.replace("id = 2\n", "id = 2\nexecution = \"new.wasm\"\n")
+    });
+    let layout = file.unwrap().layout;
+    let builtin = Choice::Builtin;
+    assert_eq!(layout.choice(2, Compartment::Preparation), builtin(Language::AssemblyScript));
+    assert_eq!(layout.choice(3, Compartment::Execution), builtin(Language::C));
+    let own = layout.choice(2, Compartment::Execution);
+    assert!(matches!(own, Choice::File(path) if path.is_absolute() && path.ends_with("new.wasm")));
 }
