@@ -21,9 +21,6 @@ import { WRAP_LENGTH, unwrap } from "./wrap";
 
 export { serve as splitbft_service } from "./services";
 
-// The allocator doubles the memory whenever it needs more. asconfig.json starts it at 192 MiB,
-// which is above any one allocation, so it lands on the keep's 3 GiB and does not leap past it.
-// A page that is never touched costs nothing.
 const FRAME_LIMIT: u32 = 96 * MIB;
 
 class Execution extends Compartment {
