@@ -22,12 +22,18 @@ struct Options {
     /// Print each event, and the hosts' logs, on stderr.
     #[arg(long, conflicts_with = "seeds")]
     verbose: bool,
+    /// Print only the first failure's cause, the calls answered and the verdict.
+    #[arg(long, conflicts_with = "verbose")]
+    quiet: bool,
     /// Lower the quorum by one, to see the checks fail.
     #[arg(long)]
     weak_quorum: bool,
     /// Make the disks ignore syncs, to see the checks fail.
     #[arg(long, conflicts_with = "weak_quorum")]
     no_sync: bool,
+    /// Put a backdoor in every C Execution of this mix, on five hostile hosts.
+    #[arg(long, value_name = "MIX", conflicts_with_all = ["weak_quorum", "no_sync"])]
+    backdoor: Option<splitbft_evidence::Mix>,
 }
 
 /// Keeps run in lock step with their caller, and hand over fastest on one core.
@@ -49,6 +55,7 @@ fn main() -> Result<ExitCode, splitbft_keep::Error> {
     let modules = Modules::compile(match options {
         Options { weak_quorum: true, .. } => Build::WeakQuorum,
         Options { no_sync: true, .. } => Build::NoSync,
+        Options { backdoor: Some(mix), .. } => Build::Backdoor(mix),
         _ => Build::Shipped,
     })?;
     let seeds = Mutex::new(options.seed..options.seed.saturating_add(options.seeds));
@@ -57,7 +64,7 @@ fn main() -> Result<ExitCode, splitbft_keep::Error> {
         stay_on_one_core(job);
         let runs = std::iter::from_fn(next_seed).map(|seed| {
             let run = simulate(&modules, seed, options.verbose);
-            if let Some(violation) = &run.violation {
+            if let Some(violation) = run.violation.as_ref().filter(|_| !options.quiet) {
                 println!("seed {seed} failed: {violation}\n  {:?}\n  replay it with --seed {seed} --verbose", run.scenario);
             }
             run
@@ -73,6 +80,11 @@ fn main() -> Result<ExitCode, splitbft_keep::Error> {
     let mut totals = Counts::new();
     for (what, count) in runs.iter().flat_map(|run| &run.counts) {
         *totals.entry(what.clone()).or_default() += count;
+    }
+    if options.quiet {
+        totals.retain(|what, _| what == "calls answered");
+        let first = runs.iter().find_map(|run| run.violation.as_ref());
+        first.inspect(|violation| println!("{:.100}", violation.to_string().replace('\n', " ")));
     }
     totals.iter().for_each(|(what, count)| println!("{count:>10} {what}"));
     let failed = runs.iter().filter(|run| run.violation.is_some()).count();

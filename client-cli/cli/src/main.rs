@@ -3,6 +3,7 @@
 mod app;
 mod backup;
 mod bench;
+mod build;
 mod call;
 mod conform;
 mod connection;
@@ -71,6 +72,8 @@ enum Command {
     Bench(bench::Options),
     /// Judge whether a wasm module is a correct compartment
     Conform(conform::Options),
+    /// Compile compartments, or check a cluster's against their source
+    Build(build::Options),
     /// Run one compartment module on stdin and stdout. `node` starts three of these
     #[command(hide = true)]
     Keep(keep::Options),
@@ -107,6 +110,7 @@ fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         Command::Status(options) => block_on(status::run(options, json)),
         Command::Bench(options) => block_on(bench::run(options, json)),
         Command::Conform(options) => conform::run(options, json),
+        Command::Build(options) => block_on(build::run(options, json)),
         Command::Keep(options) => keep::run(options),
     }
 }

@@ -3,7 +3,7 @@
 use super::seed::seed;
 use super::verify::Backup;
 use super::{Source, summary};
-use crate::dev::{Directory, Replicas, addresses};
+use crate::dev::{Directory, Replicas, addresses, restore_file};
 use crate::exit::{self, Untrusted, Usage};
 use crate::owners::{self, Location};
 use crate::progress::Progress;
@@ -11,8 +11,8 @@ use crate::signals;
 use anyhow::{bail, ensure};
 use serde_json::json;
 use splitbft_client::Config;
-use splitbft_evidence::{Replica, check_address};
-use splitbft_owner::{ClusterFile, Owner, Proposal, Restore};
+use splitbft_evidence::{Policy, Replica, check_address};
+use splitbft_owner::{Layout, Owner, Proposal, Restore};
 use splitbft_wire::crypto::SigningKey;
 use splitbft_wire::limits::MAX_REVISION_FLOOR;
 use std::path::{Path, PathBuf};
@@ -154,7 +154,10 @@ impl Plan {
         let at_hand = old_client.map(|config| config.principal_seed);
         let at_hand = at_hand.filter(|seed| public(seed) == old.root_principal);
         let root = at_hand.unwrap_or_else(rand::random);
-        let replicas = nodes.start_new(directory, &addresses).await?;
+        let mut policy = Policy::parse(&self.backup.contents.chain.last().step.decision.policy)?;
+        (0..).zip(&mut policy.replicas).for_each(|(id, replica)| replica.id = id);
+        let layout = Layout::of(old, &policy);
+        let replicas = nodes.start_new(directory, &addresses, &layout).await?;
         let restore = Restore {
             replicas: replicas.clone(),
             allow: owners::builtin_modules(),
@@ -169,13 +172,7 @@ impl Plan {
 
         let cluster_id = owner.chain()?.cluster_id();
         let endpoints = replicas.iter().map(|replica| replica.address.clone()).collect();
-        let (quota, checkpoint_interval) = (old.quota, old.checkpoint_interval);
-        ClusterFile {
-            quota,
-            checkpoint_interval,
-            ..ClusterFile::single(owner.public_key(), replicas)
-        }
-        .write(&directory.cluster_file())?;
+        restore_file(directory, &owner)?;
         directory.finish(&Config::new(cluster_id, endpoints, root))?;
         if at_hand.is_none() {
             exit::note("root's key was not at hand, so root has a new one, in client/");

@@ -6,7 +6,7 @@ use crate::{node, owners};
 use anyhow::{Context, bail};
 use splitbft_client::Config;
 use splitbft_evidence::Replica;
-use splitbft_owner::{ClusterFile, Owner, Recovered, Recovery};
+use splitbft_owner::{ClusterFile, Layout, Owner, Recovered, Recovery};
 
 pub async fn found(
     options: &Options,
@@ -15,11 +15,12 @@ pub async fn found(
 ) -> anyhow::Result<Owner> {
     let count = options.replicas.unwrap_or(DEFAULT_REPLICAS);
     let addresses = addresses(options.port.unwrap_or(DEFAULT_PORT), count)?;
+    let layout = options.layout.install(count, &directory.modules())?;
     exit::note(format_args!("starting {count} replicas in {}", directory.root().display()));
-    let listed = replicas.start_new(directory, &addresses).await?;
+    let listed = replicas.start_new(directory, &addresses, &layout).await?;
 
     let mut owner = Owner::create(directory.owner())?;
-    let mut file = ClusterFile::single(owner.public_key(), listed);
+    let mut file = ClusterFile { layout, ..ClusterFile::single(owner.public_key(), listed) };
     file.quota = options.quota.unwrap_or(file.quota);
     file.write(&directory.cluster_file())?;
     let founding = async {
@@ -48,6 +49,18 @@ pub async fn resume(
             ))
         },
     )?;
+    let file = directory.cluster_file();
+    if !file.exists() {
+        restore_file(directory, &owner)?;
+    }
+    let layout = ClusterFile::read(&file)?.layout;
+    if let Some(flag) = options.layout.conflict(&layout, &directory.modules())? {
+        bail!(Usage(format!(
+            "the cluster in {root} has other modules, and {flag} does not change them. Leave \
+             {flag} out to resume it, or edit {}",
+            file.display()
+        )));
+    }
     if !listed.iter().any(|replica| directory.replica(replica.id).join("log").exists()) {
         bail!(
             "no replica has a log in {root}, so there is nothing to resume. Nothing was changed. \
@@ -75,6 +88,18 @@ pub async fn resume(
     }
     replicas.needed_for(recover(&mut owner)).await.context("cannot resume the cluster")?;
     Ok(owner)
+}
+
+/// Writes `cluster.toml` from the owner's last roster.
+pub fn restore_file(directory: &Directory, owner: &Owner) -> anyhow::Result<()> {
+    let (roster, policy) = (owner.chain()?.last().roster(), owner.policy()?);
+    let file = ClusterFile {
+        quota: roster.quota,
+        checkpoint_interval: roster.checkpoint_interval,
+        layout: Layout::of(roster, &policy),
+        ..ClusterFile::single(owner.public_key(), policy.replicas)
+    };
+    Ok(file.write(&directory.cluster_file())?)
 }
 
 /// An error names the option that conflicts, and the fact that it conflicts with.
@@ -109,7 +134,7 @@ pub async fn start_again(
         return Ok(());
     };
     let fix = "a cluster keeps its ports, so stop what listens there, such as a `splitbft node`";
-    replicas.start(directory, *id, listen, fix).await.map(drop)
+    replicas.start(directory, *id, listen, None, fix).await.map(drop)
 }
 
 /// Signs the best history on the disks over to the waiting nodes, with nobody to check it.
