@@ -53,7 +53,7 @@ static Work *begin_next_height(const Roster *roster) {
 
 // Makes the slot's record, and outputs Executed. `next` is the roster of a Replace, or null.
 static Verdict finish(const Work *work, const Roster *next, Buffer *output) {
-    records_seal(seat->roster.secret_generation);
+    records_seal();
     write_parts(output, PARTS(U8(OUTPUT_EXECUTED), U64(work->height), U8(work->changed)));
     write_optional_u64(output, deadline());
     write_u8(output, work->wants_checkpoint);
@@ -93,7 +93,7 @@ Verdict on_provision(Reader *input) {
     REQUIRE(R18, SAME(commitment, roster.secret_commitment), refuse(BAD_WRAP));
 
     seat_take(&roster, index);
-    keys_provision(secret);
+    keys_provision(secret, roster.secret_generation);
     become_blank();
     REQUIRE(R18, is_genesis(&roster), PASSED);
     start_empty(&roster);

@@ -19,7 +19,8 @@ void keys_boot(Secret seed) {
     own.exchange_public = exchange_public_key(own.exchange);
 }
 
-void keys_provision(Secret secret) {
+void keys_provision(Secret secret, u32 generation) {
+    own.generation = generation;
     own.secret = secret;
     own.cluster = cluster_key(secret);
     own.record = derive(secret, TEXT("record"));

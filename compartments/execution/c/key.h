@@ -7,6 +7,7 @@ typedef struct {
     Secret exchange;
     PublicKey exchange_public;
     // The rest are zeros until Provision.
+    u32 generation;
     Secret secret, cluster, record, record_nonce, wrap, random, salt;
 } Keys;
 
@@ -18,7 +19,7 @@ typedef struct {
 } SessionKeys;
 
 void keys_boot(Secret seed);
-void keys_provision(Secret secret);
+void keys_provision(Secret secret, u32 generation);
 
 // What a roster shows of its secret.
 PublicKey commitment_to(Secret secret);

@@ -61,14 +61,14 @@ static void append_sweep(Buffer *plaintext) {
 }
 
 // The journal becomes the plaintext, and then the ciphertext, in place.
-void records_seal(u32 secret_generation) {
+void records_seal(void) {
     Buffer *record = map_journal();
     append_sweep(record);
     size_t length = record->length;
     // Keyed, or a host could test its guesses at the plaintext (R9).
     Digest nonce = HMAC(keys->record_nonce, VIEW(head), buffer_bytes(record));
     Bytes header = buffer_set(&sealed_header,
-                              PARTS(U16(VERSION), U32(secret_generation), VIEW(head), VIEW(nonce)));
+                              PARTS(U16(VERSION), U32(keys->generation), VIEW(head), VIEW(nonce)));
     buffer_extend(record, TAG_LENGTH);
     seal(cipher_for(keys->record, header), (Bytes){record->data, length}, record->data);
     advance_head(header, buffer_bytes(record));

@@ -26,7 +26,7 @@ Link records_snapshot_base(void);
 void records_restart(Link head);
 
 // Makes the next record from the journal, which must stay untouched until `write_record`.
-void records_seal(u32 secret_generation);
+void records_seal(void);
 void write_record(Buffer *output);
 
 Record read_record(Reader *reader);
