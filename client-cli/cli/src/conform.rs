@@ -5,7 +5,7 @@ use crate::keep;
 use crate::progress::Progress;
 use splitbft_conformance::endurance::{self, Cost, Scale, Trial};
 use splitbft_conformance::{DEFAULT_SEEDS, Failure, Tally, Wasm, identify, judge_showing};
-use splitbft_wire::roster::Compartment;
+use splitbft_modules::{Language, compartments};
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -67,7 +67,8 @@ pub fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
 }
 
 fn builtins() -> Vec<(String, Vec<u8>)> {
-    Compartment::ALL.map(|it| ("rust".to_owned(), keep::builtin(it).to_vec())).into()
+    let of = |it: Language| compartments(it).map(|wasm| (it.name().to_owned(), wasm.to_vec()));
+    Language::ALL.into_iter().flat_map(of).collect()
 }
 
 fn examine(wasm: &[u8], options: &Options, verdict: &mut Verdict) -> Result<(), Box<Failure>> {

@@ -3,7 +3,7 @@
 use crate::harness::{Compartment, MIB, frame};
 use crate::{Failure, Instance, Subject};
 use splitbft_keep::{Builtin, MemoryUse, Module, Runtime, Stepped};
-use splitbft_modules::{CONFIRMATION, EXECUTION, KV, PREPARATION};
+use splitbft_modules::{KV, Language, compartments};
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ impl Wasm {
     pub fn reference(compartment: Compartment) -> &'static Self {
         static MODULES: [OnceLock<Wasm>; 3] = [const { OnceLock::new() }; 3];
         MODULES[compartment as usize].get_or_init(|| {
-            let wasm = [PREPARATION, CONFIRMATION, EXECUTION][compartment as usize];
+            let wasm = compartments(Language::Rust)[compartment as usize];
             Self::compile(wasm).expect("a built-in module compiles")
         })
     }
