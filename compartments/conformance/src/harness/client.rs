@@ -80,7 +80,7 @@ impl Client {
 }
 
 pub fn request_key(session_key: &Digest) -> Option<Digest> {
-    Some(derive(&cluster_key().agree(session_key)?, "request"))
+    Some(derive(&cluster_key(&SECRET).agree(session_key)?, "request"))
 }
 
 impl Request {

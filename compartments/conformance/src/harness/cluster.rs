@@ -42,8 +42,8 @@ pub fn exchange_key(identity: u8) -> ExchangeKey {
     ExchangeKey::from_seed(&derive(&seed(Execution, identity), "exchange key"))
 }
 
-pub fn cluster_key() -> ExchangeKey {
-    ExchangeKey::from_seed(&derive(&SECRET, "cluster key"))
+pub fn cluster_key(secret: &Digest) -> ExchangeKey {
+    ExchangeKey::from_seed(&derive(secret, "cluster key"))
 }
 
 pub fn member(identity: u8) -> Member {
@@ -82,7 +82,7 @@ impl Cluster {
             kept: None,
             behaviour: 1,
             secret_generation: GENERATION,
-            secret_commitment: cluster_key().public(),
+            secret_commitment: cluster_key(&SECRET).public(),
             policy: sha256(&[POLICY]),
             checkpoint_interval: INTERVAL as u32,
             quota: 1 << 30,

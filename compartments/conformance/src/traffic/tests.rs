@@ -71,7 +71,9 @@ fn the_default_seeds_reach_every_input_refusal_action_and_outcome() {
     ];
     let all =
         groups.iter().flat_map(|(group, it)| it.iter().map(move |it| format!("{group} {it}")));
-    // Only the transcripts go as far as the limits on counts.
-    let missed: Vec<_> = all.filter(|it| !seen.contains(it) && !it.contains("Too")).collect();
+    // These take more seeds, or only the transcripts reach them.
+    let is_rare =
+        |it: &str| ["TooMany", "TooDeep", "Unsupported"].iter().any(|rare| it.contains(rare));
+    let missed: Vec<_> = all.filter(|it| !seen.contains(it) && !is_rare(it)).collect();
     assert!(missed.is_empty(), "{missed:?}");
 }

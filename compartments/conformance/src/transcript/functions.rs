@@ -99,6 +99,7 @@ fn agreement(scope: &mut Scope, name: &str, given: &mut Arguments) -> Evaluated<
         "owner" => owner_key(given.next()?).term(),
         "seat" => given.cluster()?.seating(scope.compartment, scope.identity).term(),
         "secret" => SECRET.term(),
+        "commitment" => cluster_key(&given.next()?).public().term(),
         "wrap" => given.cluster()?.wrap(given.next()?, &given.next()?).term(),
         "sign" => {
             let kind: Kind = given.next()?;
