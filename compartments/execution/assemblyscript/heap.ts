@@ -1,12 +1,10 @@
-// The module's runtime: the standard incremental collector, over an allocator of our own.
+// The allocator under both the map's storage and the collector.
 //
-// The standard allocator cannot hold a full quota within the keep's memory. It doubles the memory
+// The standard one cannot hold a full quota within the keep's memory. It doubles the memory
 // each time that it grows. It also looks for a hole one size class above the request, so the hole
 // that an entry leaves never takes another of the same size. This one grows by what it needs, and
 // rounds each block up to its class. Neighbouring holes are merged, and each call takes constant
 // time.
-
-import "rt/itcms";
 
 /** Blocks are multiples of this, and their contents are aligned to it. */
 const GRAIN: usize = 16;
@@ -30,10 +28,18 @@ const OCCUPIED: usize = memory.data(i32(CLASSES) / 8, 4);
 
 /** A hole also has the links below, and ends with its own address. */
 @unmanaged
-class Block {
+export class Block {
   header: usize;
   previousHole: Block | null;
   nextHole: Block | null;
+
+  static holding(contents: usize): Block {
+    return changetype<Block>(contents - HEADER);
+  }
+
+  get contents(): usize {
+    return changetype<usize>(this) + HEADER;
+  }
 
   get size(): usize {
     return this.header & ~(IS_HOLE | FOLLOWS_HOLE);
@@ -45,6 +51,19 @@ class Block {
 
   get holeBelow(): Block | null {
     return this.header & FOLLOWS_HOLE ? load<Block>(changetype<usize>(this) - HEADER) : null;
+  }
+
+  /** Cuts a block in use down to `size`, and gives the rest as another. */
+  split(size: usize): Block {
+    const spare = this.size - size;
+    this.header -= spare;
+    this.above.header = spare;
+    return this.above;
+  }
+
+  /** Joins a block in use with the one above it. */
+  absorb(above: Block): void {
+    this.header += above.size;
   }
 }
 
@@ -105,7 +124,7 @@ function removeHole(hole: Block): usize {
   return hole.size;
 }
 
-function release(block: Block): void {
+export function release(block: Block): void {
   let size = block.size;
   if (block.above.header & IS_HOLE) size += removeHole(block.above);
   const below = block.holeBelow;
@@ -124,20 +143,28 @@ function grow(size: usize): Block {
   return findHole(size)!;
 }
 
-@global
-function __alloc(length: usize): usize {
+/** The size of the block that holds `length` bytes. */
+export function roundToClass(length: usize): usize {
   const slack = (usize(1) << slackBits(length + HEADER)) - 1;
-  const size = (length + HEADER + slack) & ~slack;
-  const found = findHole(size);
-  const block = found ? found : grow(size);
-  const spare = removeHole(block) - size;
-  block.header = size;
-  if (spare > 0) addHole(block.above, spare);
-  else block.above.header &= ~FOLLOWS_HOLE;
-  return changetype<usize>(block) + HEADER;
+  return (length + HEADER + slack) & ~slack;
 }
 
-@global
-function __free(address: usize): void {
-  release(changetype<Block>(address - HEADER));
+export function allocate(length: usize): Block {
+  const size = roundToClass(length);
+  const found = findHole(size);
+  return carve(found ? found : grow(size), size);
+}
+
+/** Up to `most` bytes of the least hole that fits the class `least`. It never grows the heap. */
+export function claimHole(least: usize, most: usize): Block | null {
+  const hole = findHole(least);
+  return hole ? carve(hole, min(hole.size, most)) : null;
+}
+
+function carve(hole: Block, size: usize): Block {
+  const spare = removeHole(hole) - size;
+  hole.header = size;
+  if (spare > 0) addHole(hole.above, spare);
+  else hole.above.header &= ~FOLLOWS_HOLE;
+  return hole;
 }

@@ -114,9 +114,13 @@ export const principals: DecodedTable<Principal> = new DecodedTable<Principal>(
   Table.PRINCIPALS, decodePrincipal
 );
 
+const namesByKey: DecodedTable<Uint8Array> = new DecodedTable<Uint8Array>(
+  Table.KEYS, (entry: Entry): Uint8Array => new Reader(entry.value()).bytes()
+);
+
 export function holderOf(key: Uint8Array): Principal | null {
-  const entry = map.find(keyIn(Table.KEYS, key));
-  return entry ? principals.find(new Reader(entry.value()).bytes()) : null;
+  const name = namesByKey.find(key);
+  return name ? principals.find(name) : null;
 }
 
 /** The owners' choice always holds, even if some principal has taken that key. */

@@ -17,8 +17,8 @@ export function give(run: Run, start: usize, length: i32): Result {
 
 /** Gives what the service wrote to `run.buffers.result`. */
 export function giveWritten(run: Run): Result {
-  const written = run.buffers.result.view();
-  return give(run, written.dataStart, written.length);
+  const written = run.buffers.result;
+  return give(run, written.address, written.length);
 }
 
 export function stop(run: Run, fault: Outcome): Result {

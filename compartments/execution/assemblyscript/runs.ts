@@ -21,17 +21,32 @@ const SCRATCH_LENGTH: i32 = 4 * MIB + 16 * KIB;
 
 /** The buffers of one depth of calls. Each is made when that depth is first reached. */
 export class Buffers {
-  /** The application's data prefix and then the scratch, so a key there needs no copying. */
-  readonly keyed: Uint8Array;
   /** Where the runner leaves the two arguments of a service. */
   readonly scratch: Uint8Array;
+  firstLength: i32 = 0;
+  secondLength: i32 = 0;
   /** The last service's result. */
   readonly result: Writer = new Writer();
+  /** The application's data prefix and then the scratch, so a key there needs no copying. */
+  readonly keyed: Uint8Array;
 
   constructor() {
     const keyed = new Uint8Array(NUMBERED_KEY_LENGTH + SCRATCH_LENGTH);
     this.keyed = keyed;
     this.scratch = keyed.subarray(NUMBERED_KEY_LENGTH);
+  }
+
+  first(): Uint8Array {
+    return this.scratch.subarray(0, this.firstLength);
+  }
+
+  second(): Uint8Array {
+    return this.scratch.subarray(this.firstLength, this.firstLength + this.secondLength);
+  }
+
+  /** The map's key for the first argument. */
+  key(): Uint8Array {
+    return this.keyed.subarray(0, NUMBERED_KEY_LENGTH + this.firstLength);
   }
 }
 

@@ -45,23 +45,23 @@ export function serve(service: u32, firstLength: i32, secondLength: i32): Result
   run.attempt.charge(STEP_FUEL);
   run.attempt.chargeBytes(firstLength + secondLength);
   if (run.isQuery && hasEffect(service)) return misuse(run);
-  const first = run.buffers.scratch.subarray(0, firstLength);
-  const second = run.buffers.scratch.subarray(firstLength, firstLength + secondLength);
+  run.buffers.firstLength = firstLength;
+  run.buffers.secondLength = secondLength;
   switch (service) {
-    case Service.Reply: return reply(run, first);
-    case Service.Get: return storage.get(run, firstLength);
-    case Service.Put: return storage.put(run, firstLength, second);
-    case Service.Delete: return storage.remove(run, firstLength);
-    case Service.Scan: return storage.scan(run, new Reader(first));
+    case Service.Reply: return reply(run);
+    case Service.Get: return storage.get(run);
+    case Service.Put: return storage.put(run);
+    case Service.Delete: return storage.remove(run);
+    case Service.Scan: return storage.scan(run);
     case Service.Time: return time(run);
-    case Service.WakeAt: return wakeAt(run, new Reader(first));
+    case Service.WakeAt: return wakeAt(run);
     case Service.Reclaim: return reclaim(run);
     case Service.Caller: return caller(run);
-    case Service.Covers: return covers(run, new Reader(first));
+    case Service.Covers: return covers(run);
     case Service.Random: return random(run);
-    case Service.Call: return call(run, EntryPoint.Execute, first, second);
-    case Service.Query: return call(run, EntryPoint.Query, first, second);
-    case Service.Publish: return publish(run, first);
+    case Service.Call: return call(run, EntryPoint.Execute);
+    case Service.Query: return call(run, EntryPoint.Query);
+    case Service.Publish: return publish(run);
     case Service.Usage: return usage(run);
     default: return misuse(run);
   }
@@ -86,7 +86,8 @@ function misuse(run: Run): Result {
   return stop(run, Outcome.failed(Fault.Misuse));
 }
 
-function reply(run: Run, output: Uint8Array): Result {
+function reply(run: Run): Result {
+  const output = run.buffers.first();
   if (output.length > MAX_REPLY) return stop(run, Outcome.TOO_LARGE);
   run.output = output.slice();
   return NONE;
@@ -97,7 +98,8 @@ function time(run: Run): Result {
   return giveWritten(run);
 }
 
-function wakeAt(run: Run, reader: Reader): Result {
+function wakeAt(run: Run): Result {
+  const reader = new Reader(run.buffers.first());
   const asked = max(reader.u64(), run.attempt.work.now);
   if (!reader.finished) return misuse(run);
   if (!storage.countWritten(run, WAKE_WRITTEN)) return stop(run, Outcome.TOO_LARGE);
@@ -120,7 +122,8 @@ function caller(run: Run): Result {
   return giveWritten(run);
 }
 
-function covers(run: Run, reader: Reader): Result {
+function covers(run: Run): Result {
+  const reader = new Reader(run.buffers.first());
   const right = reader.flag() ? Right.Write : Right.Read;
   const start = reader.bytes();
   const end = reader.optionalBytes();
@@ -136,7 +139,8 @@ function random(run: Run): Result {
 }
 
 /** The callee runs for the calling application's own principal, which borrows no one's rights. */
-function call(run: Run, entry: EntryPoint, name: Uint8Array, input: Uint8Array): Result {
+function call(run: Run, entry: EntryPoint): Result {
+  const name = run.buffers.first();
   const principal = principals.find(principalOf(run.application.name));
   const callee = registry.find(name);
   if (!principal || !callee || !(principal.mayCall(name) || equal(name, run.application.name))) {
@@ -149,14 +153,15 @@ function call(run: Run, entry: EntryPoint, name: Uint8Array, input: Uint8Array):
   if (running.length >= MAX_RUNNING) return stop(run, Outcome.failed(Fault.CallsTooDeep));
 
   const before = new Savepoint(run.attempt.work);
-  const outcome = runApplication(run.attempt, callee, entry, input, principal);
+  const outcome = runApplication(run.attempt, callee, entry, run.buffers.second(), principal);
   if (outcome.isRefused) before.restore();
   else if (!outcome.isDone) return stop(run, outcome);
   run.buffers.result.clear().flag(outcome.isRefused).fixed(outcome.output);
   return giveWritten(run);
 }
 
-function publish(run: Run, bytes: Uint8Array): Result {
+function publish(run: Run): Result {
+  const bytes = run.buffers.first();
   const attempt = run.attempt;
   attempt.published += PUBLICATION_OVERHEAD + bytes.length;
   if (attempt.published > MAX_PUBLISHED) return stop(run, Outcome.TOO_LARGE);

@@ -8,7 +8,6 @@ import { map } from "./map";
 import { Fault, Outcome } from "./outcomes";
 import { NONE, Result, give, giveWritten, stop } from "./results";
 import { Run } from "./runs";
-import { NUMBERED_KEY_LENGTH } from "./tables";
 
 const MAX_KEY: i32 = 16 * KIB;
 const MAX_VALUE: i32 = 2 * MIB;
@@ -23,35 +22,34 @@ export function countWritten(run: Run, length: i32): bool {
   return run.attempt.written <= MAX_WRITTEN;
 }
 
-/** The map's key for the one at the start of the scratch. */
-function scratchKey(run: Run, length: i32): Uint8Array {
-  return run.buffers.keyed.subarray(0, NUMBERED_KEY_LENGTH + length);
-}
-
-export function get(run: Run, keyLength: i32): Result {
-  if (keyLength > MAX_KEY) return stop(run, Outcome.TOO_LARGE);
-  const entry = map.find(scratchKey(run, keyLength));
+export function get(run: Run): Result {
+  if (run.buffers.firstLength > MAX_KEY) return stop(run, Outcome.TOO_LARGE);
+  const entry = map.find(run.buffers.key());
   return entry ? give(run, entry.valueStart, entry.valueLength) : NONE;
 }
 
-export function put(run: Run, keyLength: i32, value: Uint8Array): Result {
+export function put(run: Run): Result {
+  const keyLength = run.buffers.firstLength;
+  const value = run.buffers.second();
   const fits = keyLength <= MAX_KEY && value.length <= MAX_VALUE;
   if (!fits || !countWritten(run, WRITE_OVERHEAD + keyLength + value.length)) {
     return stop(run, Outcome.TOO_LARGE);
   }
-  map.put(scratchKey(run, keyLength), value);
+  map.put(run.buffers.key(), value);
   return NONE;
 }
 
-export function remove(run: Run, keyLength: i32): Result {
+export function remove(run: Run): Result {
+  const keyLength = run.buffers.firstLength;
   if (keyLength > MAX_KEY || !countWritten(run, WRITE_OVERHEAD + keyLength)) {
     return stop(run, Outcome.TOO_LARGE);
   }
-  map.delete(scratchKey(run, keyLength));
+  map.delete(run.buffers.key());
   return NONE;
 }
 
-export function scan(run: Run, reader: Reader): Result {
+export function scan(run: Run): Result {
+  const reader = new Reader(run.buffers.first());
   const start = reader.bytes();
   const end = reader.optionalBytes();
   const descending = reader.flag();

@@ -1,6 +1,6 @@
 // The tables of the map, and their keys.
 
-import { EMPTY } from "../../support/assemblyscript/bytes";
+import { EMPTY, equal } from "../../support/assemblyscript/bytes";
 import { Reader, Writer } from "../../support/assemblyscript/encoding";
 import { map } from "./map";
 import { Entry } from "./tree";
@@ -68,25 +68,40 @@ const MAX_DECODED: i32 = 128;
 export class DecodedTable<T> {
   private readonly decoded: Map<usize, T> = new Map<usize, T>();
   private revision: u64 = 0;
+  /** The operations of a bundle mostly ask for one name, so the last that was found is at hand. */
+  private lastName: Uint8Array = EMPTY;
+  private last: T | null = null;
 
   constructor(private readonly table: u8, private readonly decode: (entry: Entry) => T) {}
 
   find(name: Uint8Array): T | null {
-    const entry = map.find(keyIn(this.table, name));
-    return entry ? this.valueOf(entry) : null;
+    this.dropIfStale();
+    if (this.last && equal(name, this.lastName)) return this.last;
+    const key = keyIn(this.table, name);
+    const entry = map.find(key);
+    if (!entry) return null;
+    this.lastName = key.subarray(1);
+    this.last = this.valueOf(entry);
+    return this.last;
   }
 
   all(): T[] {
+    this.dropIfStale();
     const entries = entriesIn(this.table);
     const values: T[] = [];
     for (let index = 0; index < entries.length; index++) values.push(this.valueOf(entries[index]));
     return values;
   }
 
-  private valueOf(entry: Entry): T {
+  private dropIfStale(): void {
     const revision = map.revisionOfTable(this.table);
-    if (revision != this.revision || this.decoded.size > MAX_DECODED) this.decoded.clear();
+    if (revision == this.revision && this.decoded.size <= MAX_DECODED) return;
     this.revision = revision;
+    this.decoded.clear();
+    this.last = null;
+  }
+
+  private valueOf(entry: Entry): T {
     const address = entry.keyStart;
     if (!this.decoded.has(address)) this.decoded.set(address, this.decode(entry));
     return this.decoded.get(address);

@@ -4,6 +4,7 @@
 // Addresses pass 2 GiB, so each is a `usize`, and none is ever compared as a signed number.
 
 import { Writer } from "../../support/assemblyscript/encoding";
+import { Block, allocate, release } from "./heap";
 
 /** A node that reaches this many slots is split. */
 const CAPACITY: i32 = 64;
@@ -18,7 +19,8 @@ export class Entry {
   valueLength: i32;
 
   static create(key: Uint8Array, value: Uint8Array): Entry {
-    const entry = changetype<Entry>(heap.alloc(offsetof<Entry>() + key.length + value.length));
+    const block = allocate(offsetof<Entry>() + key.length + value.length);
+    const entry = changetype<Entry>(block.contents);
     entry.keyLength = key.length;
     entry.valueLength = value.length;
     memory.copy(entry.keyStart, key.dataStart, key.length);
@@ -90,7 +92,7 @@ export class Entry {
   }
 
   free(): void {
-    heap.free(changetype<usize>(this));
+    release(Block.holding(changetype<usize>(this)));
   }
 }
 
@@ -117,7 +119,8 @@ class Node {
   next: Node | null;
 
   static create(isLeaf: bool): Node {
-    const node = changetype<Node>(heap.alloc(offsetof<Node>() + CAPACITY * offsetof<Slot>()));
+    const block = allocate(offsetof<Node>() + CAPACITY * offsetof<Slot>());
+    const node = changetype<Node>(block.contents);
     node.count = 0;
     node.isLeaf = isLeaf;
     node.previous = null;
@@ -202,7 +205,7 @@ class Node {
   }
 
   free(): void {
-    heap.free(changetype<usize>(this));
+    release(Block.holding(changetype<usize>(this)));
   }
 
   freeWithContents(): void {

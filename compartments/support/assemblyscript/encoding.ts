@@ -118,6 +118,11 @@ export class Writer {
     return this.buffer.subarray(0, this.length);
   }
 
+  /** Where the bytes are, until more are written. */
+  get address(): usize {
+    return this.buffer.dataStart;
+  }
+
   clear(): Writer {
     this.length = 0;
     if (this.buffer.length > MAX_IDLE_CAPACITY) this.resize(0);
@@ -127,7 +132,7 @@ export class Writer {
   /** Adds `length` bytes for the caller to fill, and gives their address. */
   extend(length: i32): usize {
     const start = this.advance(length);
-    return this.buffer.dataStart + usize(start);
+    return this.address + usize(start);
   }
 
   u8(value: u32): Writer {
