@@ -125,7 +125,9 @@ layouts! {
         TooManyApplications, TooManyPrincipals, TooManyGrants, IdempotencyKeyReused,
         TooManyIdempotencyKeys,
     }
-    pub enum Reply { Opened([u8; 16]), Denied, Outcomes(u64, Vec<Outcome>, Option<Ticket>), Unknown }
+    pub enum Reply {
+        Opened([u8; 16]), Denied, Outcomes(u64, Vec<Outcome>, Option<Ticket>), Unknown,
+    }
     pub struct Ticket { pub index: u64, pub principal: Bytes, pub salt_seed: Digest }
     pub struct Leaf {
         pub version: u16, pub height: u64, pub stamp: u64, pub operations: Digest,

@@ -7,8 +7,8 @@ use splitbft_kv::api as kv;
 use splitbft_primitives::{ExchangeKey, SigningKey, sha256};
 
 /// The probe's steps: the services by number, and then its own from 100.
-const SERVICES: &str = "Reply Get Put Delete Scan Time WakeAt Reclaim Caller Covers Random Call Query Publish Usage \
-     NoService";
+const SERVICES: &str = "Reply Get Put Delete Scan Time WakeAt Reclaim Caller Covers \
+     Random Call Query Publish Usage NoService";
 const OWN_STEPS: &str = "Refuse Echo CountRuns Loop Trap Recurse Grow Stray";
 
 struct Arguments(std::vec::IntoIter<Term>);
