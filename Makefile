@@ -29,7 +29,7 @@ GOFMT := .tools/go/bin/gofmt
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
-.PHONY: languages mixes backdoor lint-rust lint-python lint-go lint-c
+.PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
@@ -62,6 +62,9 @@ backdoor: wasm-toolchain ## Show one language's backdoor fool that language, and
 	@! "$(RELEASE)/splitbft-simulator" --quiet --seeds 20 --backdoor c
 	@echo "Diverse, and the two C replicas' hosts also have their keeps' keys:"
 	@"$(RELEASE)/splitbft-simulator" --quiet --seeds 20 --backdoor diverse
+
+mutants: build ## Remove each rule's check from the C in turn, and see `conform` fail (ARGS=--help)
+	@exec python3 tools/mutants.py $(ARGS)
 
 mixes: build ## Measure each mix of languages beside all-Rust, in about 4 minutes (ARGS=--help)
 	@exec python3 bench/mixes.py --splitbft "$(RELEASE)/splitbft" $(ARGS)

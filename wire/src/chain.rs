@@ -170,7 +170,8 @@ impl Chain {
 
     /// Whether `other` can be the work of today's owners. Former ones can sign a recovery from
     /// their own time, also on top of one that was abandoned. So enough of today's must have
-    /// approved a fork's last recovery, or a roster of it that outranks this line.
+    /// approved a fork's last recovery, or a roster of it that outranks this line, and that
+    /// roster must bring back no former owner.
     pub fn heeds(&self, other: &Self) -> bool {
         let recovered = other.0.iter().rfind(|epoch| epoch.roster().kept.is_some());
         let Some(recovered) = recovered.filter(|epoch| self.find(&epoch.hash).is_none()) else {
@@ -180,7 +181,12 @@ impl Chain {
         let approved = |then: &Epoch, next: &Epoch| {
             let positions = next.step.decision.approvals.iter().map(|approval| approval.owner);
             let keys = positions.filter_map(|owner| then.roster().owners.get(usize::from(owner)));
+            let was_removed = |key| {
+                let mut earlier = self.0.iter().chain([then]);
+                !today.owners.contains(key) && earlier.any(|it| it.roster().owners.contains(key))
+            };
             keys.filter(|key| today.owners.contains(key)).count() >= today.owner_threshold.into()
+                && !next.roster().owners.iter().any(was_removed)
         };
         other.find(&self.last().hash).is_some()
             || other.0.iter().zip(&other.0[1..]).any(|(then, next)| {

@@ -59,6 +59,13 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     let whole = options.folders.is_empty();
     let folders = if whole { builtin_folders()? } else { options.folders };
     folders.iter().try_for_each(|folder| check_folder(folder))?;
+    let mut names = BTreeSet::new();
+    for folder in folders.iter().filter(|_| !options.verify) {
+        if let Some(name) = names.replace(file_name(folder)?) {
+            let cause = format!("two folders would make {name}; build each with its own --output");
+            return Err(Usage(cause).into());
+        }
+    }
     let mut seats = BTreeMap::new();
     if options.verify {
         let status = splitbft_client::status(&options.connection.config()?).await?;

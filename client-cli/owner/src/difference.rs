@@ -7,6 +7,7 @@ use splitbft_evidence::{Implementation, Policy, Replica};
 use splitbft_wire::Digest;
 use splitbft_wire::decision::Decision;
 use splitbft_wire::roster::{Compartment, Member, Roster};
+use std::collections::BTreeSet;
 
 /// One line for each thing that `next` changes.
 pub(crate) fn difference(known: &Decision, next: &Decision) -> Result<Vec<String>, Error> {
@@ -115,7 +116,7 @@ fn replicas(before: (&Roster, &Policy), after: (&Roster, &Policy), lines: &mut V
 fn allowances(
     id: u16,
     old: Option<&Member>,
-    new: &Member,
+    member: &Member,
     (before, after): (&Policy, &Policy),
     lines: &mut Vec<String>,
 ) {
@@ -123,7 +124,19 @@ fn allowances(
         policy.implementations.iter().any(|module| module.measurement == *hash)
     };
     for compartment in Compartment::ALL {
-        let new = &new.holder(compartment).measurements;
+        let new = &member.holder(compartment).measurements;
+        let languages = |policy: &Policy, member: &Member| {
+            let names = policy.languages(compartment, member.holder(compartment));
+            let names: BTreeSet<_> = names.map(|name| name.escape_debug().to_string()).collect();
+            Vec::from_iter(names).join(" or ")
+        };
+        let (then, now) = (old.map(|old| languages(before, old)), languages(after, member));
+        if let Some(then) = then.filter(|then| *then != now) {
+            lines.push(format!(
+                "Change replica {id}'s {} from {then} to {now}.",
+                compartment.name()
+            ));
+        }
         let implied = old.map(|old| &old.holder(compartment).measurements).is_some_and(|old| {
             old.iter().all(|hash| new.contains(hash) || !lists(after, hash))
                 && new
@@ -131,7 +144,11 @@ fn allowances(
                     .all(|hash| old.contains(hash) || !lists(before, hash) && lists(after, hash))
         });
         if !implied {
-            lines.push(format!("Replica {id}'s {} may run {}.", compartment.name(), hashes(new)));
+            lines.push(format!(
+                "Replica {id}'s {} may run {} ({now}).",
+                compartment.name(),
+                hashes(new)
+            ));
         }
     }
 }

@@ -90,6 +90,11 @@ pub enum Error {
     CountUsed(u32),
     #[error("no disk holds a history of this cluster; restore it from a backup")]
     NoHistory,
+    #[error(
+        "the disks end before the owners' threshold was raised, and too few can sign a recovery \
+         from there. Start a node with a later disk, or restore a backup"
+    )]
+    BeforeThreshold,
 
     #[error("no answer from the node at {0}: {1}")]
     Unreachable(String, String),

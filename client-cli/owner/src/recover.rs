@@ -86,6 +86,9 @@ impl Owner {
             }
         }
         let previous = self.chain()?.find(&best.roster).ok_or(Broken::Unconnected)?;
+        if previous.roster().owner_threshold < last.roster().owner_threshold {
+            return Err(Error::BeforeThreshold);
+        }
         self.put_forward(draft.finish()?, previous).map(Some)
     }
 

@@ -113,7 +113,8 @@ impl Diversity {
                 }
             };
             let replicas = current.hit(&languages, &compartments);
-            let stalls = replicas.len() > current.replicas.len() - current.quorum;
+            let stalls = replicas.len() > current.replicas.len() - current.quorum
+                || !current.stays_correct(&languages, &compartments);
             Failure {
                 correctness: verdict(Layout::stays_correct),
                 progress: if stalls { Verdict::Lost } else { Verdict::Survives },
@@ -180,6 +181,11 @@ mod tests {
         assert_eq!(verdicts(&five, &["assemblyscript"], None), [Survives, Survives, Lost]);
         assert_eq!(verdicts(&five, &["c"], Some("preparation")), [Survives, Lost, Survives]);
         assert_eq!(verdicts(&five, &["c", "rust"], None), [Lost; 3]);
+    }
+
+    #[test]
+    fn progress_means_nothing_once_correctness_is_lost() {
+        assert_eq!(verdicts(&["rrr ccc aaa rrr ccc aaa"], &["c"], None), [Lost; 3]);
     }
 
     #[test]

@@ -41,6 +41,7 @@ fn another_folder_builds_the_nine_modules_that_a_cluster_runs_and_a_changed_sour
     }
 
     let folder = "compartments/confirmation/c";
+    build(&[folder, folder]).exits(2).says("would make confirmation-c.wasm");
     let printed = build(&[folder, "--output", "out"]).exits(0).text();
     let written = fs::read(copy.join("out/confirmation-c.wasm")).unwrap();
     assert_eq!(printed, format!("{}  out/confirmation-c.wasm\n", hex::encode(sha256(&[&written]))));

@@ -110,3 +110,16 @@ fn hosts_that_show_the_line_before_a_stored_roster_are_no_rollback() {
     rig.report(&first, 0..4);
     assert!(rig.is_on(&live));
 }
+
+#[test]
+fn a_recovery_that_was_signed_and_never_applied_does_not_bring_back_a_removed_owner() {
+    let former = [7; 32];
+    let shared = handed_over(&genesis(1), 10, 4, [OWNER, former]);
+    let shared = handed_over(&shared, 10, 4, [former, OWNER]);
+    let unapplied = handed_over(&recovered(&shared, 15, 4), 15, 4, [OWNER, former]);
+    let live = recovered(&recovered(&shared, 15, 4), 20, 4);
+    let outranking =
+        handed_over(&recovered(&recovered(&shared, 14, 4), 15, 4), 15, 4, [OWNER, former]);
+    assert!(!live.heeds(&unapplied) && outranking.rank() > live.rank());
+    assert!(!live.yields_to(&handed_over(&outranking, 15, 4, [former; 2])));
+}

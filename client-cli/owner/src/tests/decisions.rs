@@ -37,7 +37,7 @@ fn a_signer_reads_exactly_what_changes() {
 fn nothing_can_be_slipped_into_a_proposal_unread() {
     let fixture = Fixture::new();
     type Edit = fn(&mut Draft);
-    let edits: [(Edit, &str); 9] = [
+    let edits: [(Edit, &str); 10] = [
         (|draft| draft.roster.root_principal[0] ^= 1, "root's public key"),
         (|draft| draft.roster.owner_threshold = 1, "must sign from 2 to 1"),
         (|draft| draft.roster.owner_threshold = 3, "It is not rotated"),
@@ -46,6 +46,10 @@ fn nothing_can_be_slipped_into_a_proposal_unread() {
         (|draft| draft.roster.members[3].holders[0].measurements.push([7; 32]), "may run"),
         (|draft| draft.policy.owners[2].exchange_key = [9; 32], "Add the owner \"carol\""),
         (|draft| draft.policy.replicas[0].address = "127.0.0.1:9".into(), "Move replica 0"),
+        (
+            |draft| draft.policy.implementations[2].language = "c".into(),
+            "3's execution from rust to c",
+        ),
         (|draft| draft.policy.implementations[0].language = "\x1b[2J".into(), "\\u{1b}[2J"),
     ];
     for (edit, words) in edits {

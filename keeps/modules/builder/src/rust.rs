@@ -11,8 +11,11 @@ pub const MANIFEST: &str = "Cargo.toml";
 const TARGET: &str = "wasm32-unknown-unknown";
 /// A profile of its own, so that it neither waits for the package's other builds nor disturbs them.
 const PROFILE: &str = "module";
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 9] = [
     "inherits='release'",
+    "debug=false",
+    "debug-assertions=false",
+    "overflow-checks=false",
     "opt-level=3",
     "codegen-units=1",
     "lto=true",
