@@ -29,6 +29,7 @@ const OCCUPIED: usize = memory.data(i32(CLASSES) / 8, 4);
 /** A hole also has the links below, and ends with its own address. */
 @unmanaged
 export class Block {
+  /** The size of the contents, as the collector expects, and the two flags. */
   header: usize;
   previousHole: Block | null;
   nextHole: Block | null;
@@ -42,7 +43,7 @@ export class Block {
   }
 
   get size(): usize {
-    return this.header & ~(IS_HOLE | FOLLOWS_HOLE);
+    return HEADER + (this.header & ~(IS_HOLE | FOLLOWS_HOLE));
   }
 
   get above(): Block {
@@ -57,7 +58,7 @@ export class Block {
   split(size: usize): Block {
     const spare = this.size - size;
     this.header -= spare;
-    this.above.header = spare;
+    this.above.header = spare - HEADER;
     return this.above;
   }
 
@@ -103,7 +104,7 @@ function findHole(size: usize): Block | null {
 
 /** Neither of its neighbours may be a hole. */
 function addHole(hole: Block, size: usize): void {
-  hole.header = size | IS_HOLE;
+  hole.header = (size - HEADER) | IS_HOLE;
   hole.above.header |= FOLLOWS_HOLE;
   store<Block>(changetype<usize>(hole.above) - HEADER, hole);
   const sizeClass = classOf(size);
@@ -138,7 +139,7 @@ function grow(size: usize): Block {
   assert(memory.grow(i32(max(size, MIN_GROWTH) / PAGE) + 2) >= 0);
   const added = changetype<Block>(top);
   top = usize(memory.size()) * PAGE - HEADER;
-  added.header |= top - changetype<usize>(added);
+  added.header |= top - added.contents;
   release(added);
   return findHole(size)!;
 }
@@ -163,7 +164,7 @@ export function claimHole(least: usize, most: usize): Block | null {
 
 function carve(hole: Block, size: usize): Block {
   const spare = removeHole(hole) - size;
-  hole.header = size;
+  hole.header = size - HEADER;
   if (spare > 0) addHole(hole.above, spare);
   else hole.above.header &= ~FOLLOWS_HOLE;
   return hole;
