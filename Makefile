@@ -22,7 +22,7 @@ PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 RUFF := .tools/linters/bin/ruff --config tools/ruff.toml --config 'cache-dir="target/ruff"'
 MYPY := PYTHONPATH=.tools/linters:.tools/rattler python3 -m mypy --cache-dir target/mypy
 
-CLANG_FORMAT := PYTHONPATH=.tools/linters .tools/linters/bin/clang-format
+CLANG_FORMAT := .tools/linters/clang_format/data/bin/clang-format
 
 GO := env -u GOROOT CGO_ENABLED=0 GOTOOLCHAIN=local .tools/go/bin/go
 GOFMT := .tools/go/bin/gofmt
@@ -112,7 +112,7 @@ lint-python:
 # Every build compiles the C with warnings as errors, and the AssemblyScript pedantically.
 lint-c:
 	@$(FETCH) linters
-	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 
 # bench/etcd-server is not vetted: for its one call, that would compile all of etcd.
 lint-go:

@@ -17,6 +17,7 @@ ETCD_MEMBERS = 3
 REPLICAS = 4
 START_SECONDS = 60
 STOP_SECONDS = 10
+LEVEL_SECONDS = 120
 
 
 class BenchError(Exception):
@@ -79,6 +80,8 @@ class Cluster(NamedTuple):
     name: str
     client: list[str]
     check: Callable[[], None]
+    # A quorum can outrun a slower replica. This waits for that one, and returns the seconds.
+    await_level: Callable[[], float] = lambda: 0.0
 
     def measure(self, load: Load, seconds: float) -> Sample:
         """Run one closed loop of puts. Any error, or a lost member, voids it."""
@@ -87,8 +90,10 @@ class Cluster(NamedTuple):
         if load.connections:
             command.append(f"--connections={load.connections}")
         report = json.loads(output_of(command, timeout=seconds + 60))
+        lag = self.await_level()
         self.check()
-        return Sample(*(report[field] for field in Sample._fields))
+        sample = Sample(*(report[field] for field in Sample._fields))
+        return sample._replace(ops_per_second=sample.ops_per_second * seconds / (seconds + lag))
 
 
 def output_of(command: Sequence[str], timeout: float = 30) -> str:
@@ -194,6 +199,19 @@ class Dev(NamedTuple):
         if sum(replica["up"] for replica in self.ask("status")["replicas"]) != REPLICAS:
             raise self.server.failure("lost a replica")
 
+    def await_level(self) -> float:
+        """Wait until the slowest replica has run all that the fastest has. Returns the seconds."""
+        start = time.monotonic()
+        heights = [replica["executed"] or 0 for replica in self.ask("status")["replicas"]]
+        goal = max(heights)
+        waited = 0.0
+        while min(heights) < goal:
+            if (waited := time.monotonic() - start) > LEVEL_SECONDS:
+                raise self.server.failure("has a replica that does not catch up")
+            time.sleep(0.1)
+            heights = [replica["executed"] or 0 for replica in self.ask("status")["replicas"]]
+        return waited and time.monotonic() - start
+
 
 @contextmanager
 def dev(program: Path, directory: Path, *options: str) -> Iterator[Dev]:
@@ -209,4 +227,5 @@ def dev(program: Path, directory: Path, *options: str) -> Iterator[Dev]:
 def splitbft(program: Path, directory: Path, *options: str) -> Iterator[Cluster]:
     """The cluster that `splitbft dev` runs."""
     with dev(program, directory, *options) as cluster:
-        yield Cluster("splitbft", cluster.command("bench", "--workload=put"), cluster.check)
+        load = cluster.command("bench", "--workload=put")
+        yield Cluster("splitbft", load, cluster.check, cluster.await_level)

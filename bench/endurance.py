@@ -296,6 +296,7 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     parser.add_argument("--only", choices=PARTS, help="run one part")
+    parser.add_argument("--mix", default="diverse", help="the compartments' languages")
     numbers = [
         (parser.add_argument(flag, type=int, default=default, help=meaning), least, most)
         for flag, (default, least, most, meaning) in NUMBERS.items()
@@ -311,10 +312,11 @@ def main() -> None:
     """Run each part on a cluster of its own. A missed target is reported; only an error fails."""
     options = parse_options()
     print(f"{clusters.REPLICAS} replicas without a TEE share {os.cpu_count()} cores and one disk.")
+    settings = [f"--quota={options.quota_mib}MiB", f"--mix={options.mix}"]
     for name in [options.only] if options.only else PARTS:
         with (
             harness.workspace(options.dir) as directory,
-            clusters.dev(options.splitbft, directory, f"--quota={options.quota_mib}MiB") as cluster,
+            clusters.dev(options.splitbft, directory, *settings) as cluster,
         ):
             PARTS[name](cluster, options)
 

@@ -63,7 +63,14 @@ def install_from_conda_forge(packages: tuple[str, ...], folder: Path) -> None:
 def install_from_npm(packages: tuple[str, ...], folder: Path) -> None:
     """Install with the pinned Node.js, and run none of the packages' scripts."""
     programs = fetch("node") / "bin"
-    options = ["--loglevel=error", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", str(folder)]
+    options = [
+        "--loglevel=error",
+        "--ignore-scripts",
+        "--no-audit",
+        "--no-fund",
+        "--prefix",
+        str(folder),
+    ]
     command = [str(programs / "node"), str(programs / "npm"), "install", *options, *packages]
     npm = subprocess.run(command, capture_output=True, text=True, check=False)
     if npm.returncode != 0:
