@@ -86,13 +86,14 @@ impl Host {
         if let Some(replica) = &mut self.replica {
             self.effects.append(&mut replica.take_effects());
             let (floor, successor) = (replica.floor(), replica.take_successor());
-            self.trim(floor);
             if let Some((step, mut chain)) = successor.zip(self.stored.clone()) {
                 match chain.graft(step.into()) {
                     Ok(()) => drop(self.consider(chain)),
                     Err(broken) => tracing::error!("cannot end the epoch: {broken}"),
                 }
             }
+            // Last, since a closing checkpoint is no snapshot until the chain is stored.
+            self.trim(floor);
         }
         std::mem::take(&mut self.effects)
     }

@@ -67,7 +67,7 @@ impl Index {
     }
 
     /// Finds the snapshot anew, after entries or rosters have come or gone. A closing checkpoint
-    /// counts even if its certificate reached this disk only in the chain (R20).
+    /// counts only with the roster that it leads to, and then even if it is only in the chain (R20).
     pub fn review(&mut self, chain: &Chain) {
         let closings = chain
             .epochs()
@@ -75,6 +75,9 @@ impl Index {
             .filter_map(|epoch| Some((epoch.roster().predecessor, epoch.step.closing.as_ref()?)));
         let logged = self.checkpoints.values().map(|(roster, stable)| (*roster, &**stable));
         let mut candidates: Vec<_> = closings.chain(logged).collect();
+        candidates.retain(|(_, stable)| {
+            stable.checkpoint.next.is_none_or(|next| chain.find(&next).is_some())
+        });
         candidates.sort_by_key(|(_, stable)| stable.checkpoint.head.height);
         let best = candidates.into_iter().rfind(|(_, stable)| self.has_run(&stable.checkpoint));
         self.start_from(best.map(|(roster, stable)| (roster, stable.clone().into())));

@@ -163,6 +163,19 @@ fn a_closing_checkpoint_counts_although_only_the_chain_brought_it() {
 }
 
 #[test]
+fn a_closing_checkpoint_whose_roster_missed_the_disk_hides_no_history() {
+    let mut disk = Disk::filled();
+    let (roster, before) = (disk.cluster.chain.last().hash, disk.history());
+    disk.cluster.replace(4, 10);
+    let closing = disk.cluster.chain.last().step.closing.clone().unwrap();
+    disk.apply([Command::Append(Entry::Checkpoint(roster, closing.into()))]);
+    disk.restart();
+    assert_eq!(disk.history(), before);
+    disk.apply([Command::Adopt(disk.cluster.chain.clone())]);
+    assert_eq!(disk.reach(), (10, 10));
+}
+
+#[test]
 fn an_import_that_never_ended_changes_nothing() {
     let mut disk = Disk::filled();
     let mut forged = record(5);

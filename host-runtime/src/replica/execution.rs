@@ -185,8 +185,8 @@ impl Replica {
             let from = ledger_size.saturating_sub(leaves.len() as u64);
             self.effects.push(Effect::Log(Command::Leaves { from, leaves }));
         }
-        // Its certificate may reach this disk by the chain, with no entry that would sync the leaves.
-        if let Some((Checkpoint { ledger, next: Some(_), .. }, _)) = checkpoint {
+        // Once it is certified, this replica may import it and never run these batches again.
+        if let Some((Checkpoint { ledger, .. }, _)) = checkpoint {
             self.effects.push(Effect::Log(Command::Certify(ledger)));
         }
         self.append(Entry::Record(point.roster, record));
