@@ -9,7 +9,7 @@ static SHIPPED: LazyLock<Modules> = LazyLock::new(|| Modules::compile(Build::Shi
 #[test]
 fn seeds_pass_while_every_kind_of_fault_happens() {
     let mut totals = Counts::new();
-    for seed in 0..80 {
+    for seed in 0..120 {
         let run = simulate(&SHIPPED, seed, false);
         assert_eq!(run.violation, None, "seed {seed}: {:?}", run.scenario);
         for (what, count) in run.counts {
