@@ -155,10 +155,12 @@ impl Replica {
         self.drop_old_slots();
     }
 
-    /// The log keeps the snapshot's run, and a window of batches for peers that lag a little (R9).
+    /// The log keeps the snapshot's run (R9). For peers that lag a little it also keeps a window
+    /// of batches, or fewer if they are large.
     pub fn floor(&self) -> Height {
         self.checkpoints.snapshot.as_ref().map_or(0, |StableCheckpoint { checkpoint, .. }| {
-            checkpoint.base.height.min(checkpoint.head.height.saturating_sub(self.rules.window()))
+            let window = checkpoint.head.height.saturating_sub(self.rules.window());
+            checkpoint.base.height.min(window.max(self.trail.floor()))
         })
     }
 

@@ -189,6 +189,7 @@ impl Replica {
         if let Some((Checkpoint { ledger, .. }, _)) = checkpoint {
             self.effects.push(Effect::Log(Command::Certify(ledger)));
         }
+        self.trail.add(point.height, record.ciphertext.len(), self.rules.window());
         self.append(Entry::Record(point.roster, record));
         if !self.has_opened() {
             answers.clear();

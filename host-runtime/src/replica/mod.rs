@@ -14,6 +14,7 @@ mod peers;
 mod pool;
 mod proposing;
 mod tally;
+mod trail;
 mod views;
 
 use crate::event::{ClientId, Effect, Event, Millis, Now, Setup};
@@ -79,6 +80,7 @@ pub struct Replica {
     views: views::Views,
     checkpoints: checkpoints::Checkpoints,
     execution: execution::Execution,
+    trail: trail::Trail,
     catch_up: catch_up::CatchUp,
     backfill: backfill::Backfill,
 }
@@ -102,6 +104,7 @@ impl Replica {
             views: Default::default(),
             checkpoints: Default::default(),
             execution: execution::Execution::new(chain.last().clone()),
+            trail: Default::default(),
             catch_up: Default::default(),
             backfill: Default::default(),
             chain: chain.clone(),
