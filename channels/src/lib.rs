@@ -23,6 +23,7 @@ pub use connect::{connect_client, connect_owner, connect_peer};
 pub use error::{Distrust, Error};
 pub use outbox::{Outbox, Pump};
 pub use rosters::fetch_chain;
+pub use tls::provider;
 pub use trust::Trust;
 
 use splitbft_evidence::Evidence;

@@ -26,8 +26,9 @@ pub(crate) async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> 
     tokio::time::timeout(HANDSHAKE_TIMEOUT, work).await.map_err(|_| Error::TimedOut)?
 }
 
+/// The algorithms of every TLS connection that we make.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange; secrecy never rests on TLS")]
-pub(crate) fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 

@@ -15,4 +15,4 @@ mod replica;
 mod tests;
 
 pub use host::Host;
-pub use node::{Error, Node};
+pub use node::{Error, Launch, Node};

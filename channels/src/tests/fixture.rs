@@ -31,7 +31,8 @@ pub fn keeps(index: u8) -> [Keep; 3] {
 
 pub fn bind(key: &TlsKey, keeps: [Keep; 3]) -> [(Evidence, Signature); 3] {
     keeps.map(|keep| {
-        (keep.evidence, keep.key.sign(&binding_statement(&key.binding_digest(&keep.evidence))))
+        let signature = keep.key.sign(&binding_statement(&key.binding_digest(&keep.evidence)));
+        (keep.evidence, signature)
     })
 }
 
@@ -48,7 +49,7 @@ pub fn implementation(evidence: &Evidence) -> Implementation {
 
 pub fn policy() -> Policy {
     let modules = keeps(0).iter().map(|keep| implementation(&keep.evidence)).collect();
-    let replicas = (0..4).map(|id| Replica { id, address: format!("127.0.0.1:{}", id + 1) });
+    let replicas = (0..4).map(|id| Replica::new(id, format!("127.0.0.1:{}", id + 1)));
     Policy::unprotected(modules, replicas.collect())
 }
 
@@ -61,6 +62,7 @@ fn roster(policy: &Policy) -> Roster {
         let evidence = keeps(index).map(|keep| keep.evidence);
         Member {
             holders: evidence
+                .each_ref()
                 .map(|keep| Holder { key: keep.hello.key, measurements: vec![keep.measurement] }),
             exchange_key: evidence[2].hello.exchange_key,
         }

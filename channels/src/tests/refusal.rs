@@ -3,7 +3,8 @@ use crate::connect::dial;
 use crate::verifier::Verifier;
 use crate::*;
 use rustls::sign::CertifiedKey;
-use splitbft_evidence::{Policy, Rejection};
+use splitbft_evidence::{Applicant, Backend, Policy, QuoteFault, Rejection, report_data};
+use splitbft_mock_sgx::{Authority, EXPIRY, Machine};
 use splitbft_wire::roster::Compartment::{Confirmation, Execution, Preparation};
 use std::sync::Arc;
 
@@ -45,7 +46,7 @@ async fn another_module_is_refused_by_its_hash_with_or_without_a_seat() {
     for index in [1, 9] {
         let mut keeps = keeps(index);
         keeps[2].evidence.measurement = [0xee; 32];
-        assert_rejected(keeps, policy(), expected).await;
+        assert_rejected(keeps, policy(), expected.clone()).await;
     }
 }
 
@@ -60,16 +61,40 @@ async fn a_module_that_only_the_policy_allows_is_refused() {
 #[tokio::test]
 async fn unprotected_keeps_need_a_policy_that_says_so() {
     let mut policy = policy();
-    policy.accept_unprotected = false;
+    policy.attestation.accept_unprotected = false;
     assert_rejected(keeps(1), policy, Rejection::Unprotected(Preparation)).await;
 }
 
 #[tokio::test]
-async fn a_backend_outside_the_policy_is_refused() {
+async fn another_backend_than_the_replicas_is_refused() {
     let (keeps, mut policy) = (keeps(1), policy());
-    policy.backends.clear();
-    let expected = Rejection::Backend(Preparation, keeps[0].evidence.backend);
+    let (found, expected) = (Backend::Wasmtime, Backend::Enarx);
+    policy.replicas[1].backend = expected;
+    let expected = Rejection::Backend { compartment: Preparation, found, expected };
     assert_rejected(keeps, policy, expected).await;
+}
+
+#[tokio::test]
+async fn a_seated_keep_is_judged_by_its_quote_and_the_archived_collateral() {
+    let (authority, mut policy) = (Authority::default(), policy());
+    let quoted = |machine| {
+        keeps(1).map(|mut keep| {
+            let evidence = &mut keep.evidence;
+            let data = report_data(&evidence.measurement, &evidence.hello);
+            (evidence.backend, evidence.quote) =
+                (Backend::GramineSgx, authority.quote(machine, &data));
+            keep
+        })
+    };
+    policy.attestation.sgx = Some(authority.policy());
+    policy.replicas[1].backend = Backend::GramineSgx;
+    let keeps = quoted(Machine::default()).map(|keep| keep.evidence);
+    let applicant = Applicant { keeps, collateral: Some(authority.collateral()) };
+    policy.admit(&policy.replicas[1].clone(), &applicant, EXPIRY).unwrap();
+    assert_eq!(trust(&policy).judge(&applicant.keeps).unwrap(), 1);
+
+    let debugged = quoted(Machine { debug: true, ..Machine::default() });
+    assert_rejected(debugged, policy, Rejection::Quote(Preparation, QuoteFault::Debug)).await;
 }
 
 #[tokio::test]
@@ -107,7 +132,7 @@ async fn keeps_out_of_order_are_refused() {
 async fn evidence_bound_to_another_tls_key_is_refused() {
     let key = TlsKey::generate();
     let mut bound = bind(&key, keeps(1));
-    bound[2] = bind(&TlsKey::generate(), keeps(1))[2];
+    bound[2] = bind(&TlsKey::generate(), keeps(1))[2].clone();
     let suspect = Identity::new(key, bound).unwrap();
     let (address, _accepted) = listen(&suspect, None).await;
     assert_eq!(cause(connect_owner(&address).await), Distrust::Binding(Execution));
@@ -119,7 +144,7 @@ async fn evidence_changed_after_binding_is_refused() {
     let (key, mut changed) = (TlsKey::generate(), keeps(1));
     changed[1].evidence.measurement = [0xcc; 32];
     let mut bound = bind(&key, changed);
-    bound[1].0 = keeps(1)[1].evidence;
+    bound[1].0 = keeps(1)[1].evidence.clone();
     let suspect = Identity::new(key, bound).unwrap();
     assert_refused(suspect, policy(), Distrust::Binding(Confirmation)).await;
 }

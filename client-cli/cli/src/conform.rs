@@ -1,11 +1,11 @@
 //! The `conform` command: judges compartment modules, as `docs/conformance.md` describes.
 
-use crate::exit::{self, Usage};
-use crate::keep;
+use crate::exit;
 use crate::progress::Progress;
+use anyhow::Context;
 use splitbft_conformance::endurance::{self, Cost, Scale, Trial};
 use splitbft_conformance::{DEFAULT_SEEDS, Failure, Tally, Wasm, identify, judge_showing};
-use splitbft_modules::{Language, compartments};
+use splitbft_modules::{KV, Language, compartments};
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,6 +21,9 @@ pub struct Options {
     /// Judge every built-in module
     #[arg(long)]
     builtin: bool,
+    /// Link each as for Enarx first, and judge the result
+    #[arg(long)]
+    linked: bool,
     /// How many seeds of traffic follow the transcripts
     #[arg(long, value_name = "N", default_value_t = DEFAULT_SEEDS)]
     seeds: u64,
@@ -46,8 +49,11 @@ struct Verdict {
 pub fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     let mut modules = if options.builtin { builtins() } else { Vec::new() };
     for path in &options.modules {
-        let unread = |error| Usage(format!("cannot read {}: {error}", path.display()));
-        modules.push((path.display().to_string(), keep::read_module(path).map_err(unread)?));
+        modules.push((path.display().to_string(), splitbft_owner::read_module(path)?));
+    }
+    for (name, wasm) in modules.iter_mut().filter(|_| options.linked) {
+        *wasm = splitbft_enarx::link(wasm, KV).with_context(|| format!("cannot link {name}"))?;
+        *name += " (linked)";
     }
     let mut verdicts = Vec::new();
     for (module, wasm) in modules {

@@ -7,7 +7,9 @@ mod build;
 mod call;
 mod conform;
 mod connection;
+mod deploy;
 mod dev;
+mod doctor;
 mod exit;
 mod keep;
 mod node;
@@ -66,6 +68,10 @@ enum Command {
     Owners(owners::Command),
     /// Save the cluster to one encrypted file, verify one, or restore one
     Backup(backup::Options),
+    /// Install, found or upgrade a cluster on its hosts, over ssh or on Kubernetes
+    Deploy(deploy::Options),
+    /// Check that this machine can run a replica
+    Doctor(doctor::Options),
     /// Show each replica and its keeps
     Status(status::Options),
     /// Load a running cluster, and measure its rate and latency
@@ -77,6 +83,9 @@ enum Command {
     /// Run one compartment module on stdin and stdout. `node` starts three of these
     #[command(hide = true)]
     Keep(keep::Options),
+    /// Be a keep inside Gramine, which starts this
+    #[command(hide = true)]
+    Enclave(keep::EnclaveOptions),
 }
 
 fn main() -> ExitCode {
@@ -107,11 +116,14 @@ fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         Command::Principal(options) => block_on(principal::run(options, json)),
         Command::Owners(command) => block_on(owners::run(command, json)),
         Command::Backup(options) => block_on(backup::run(options, json)),
+        Command::Deploy(options) => block_on(deploy::run(options, json)),
+        Command::Doctor(options) => doctor::run(options, json),
         Command::Status(options) => block_on(status::run(options, json)),
         Command::Bench(options) => block_on(bench::run(options, json)),
         Command::Conform(options) => conform::run(options, json),
         Command::Build(options) => block_on(build::run(options, json)),
         Command::Keep(options) => keep::run(options),
+        Command::Enclave(options) => keep::run_in_enclave(options),
     }
 }
 

@@ -50,7 +50,7 @@ fn status_names_each_keep_and_its_lack_of_protection() {
     let execution = |id| {
         serde_json::json!({
             "compartment": "execution", "language": common::mix().language(id).name(),
-            "backend": "wasmtime", "protection": "none",
+            "backend": common::backend().name(), "protection": "none",
             "measurement": hex::encode(splitbft_wire::crypto::sha256(&[common::execution(id)])),
         })
     };
@@ -60,7 +60,10 @@ fn status_names_each_keep_and_its_lack_of_protection() {
         assert_eq!(replica["keeps"][2], execution(index as u16));
     }
     let table = cluster.run(&["status"]).exits(0).text();
-    assert!(table.contains("No hardware protection") && table.contains("wasmtime"), "{table}");
+    assert!(
+        table.contains("No hardware protection") && table.contains(common::backend().name()),
+        "{table}"
+    );
 }
 
 #[test]
@@ -192,7 +195,8 @@ fn mistakes_on_the_command_line_exit_2_and_name_the_cause() {
         ("admit --allow execution=new.wasm", "--language"),
         ("build", "name a folder"),
         ("build .", "compile_flags.txt"),
-        ("dev --backend enarx", "wasmtime"),
+        ("dev --backend gramine-sgx", "wasmtime or enarx"),
+        ("dev --backend 9:wasmtime", "0 to 3"),
         ("dev --cluster elsewhere", "--dir"),
         ("dev --quota 2GiB", "1024MiB"),
         ("dev --quota lots", "--quota"),

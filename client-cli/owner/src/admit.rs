@@ -9,7 +9,7 @@ use crate::shares::{Dealing, circle};
 use crate::survey::{Errand, GLANCE, Lookout, keys};
 use crate::waiting::{Absent, Patience, with_refusal};
 use crate::{Error, Event, NamedOwner, Owner, Proposal, Report, successor};
-use splitbft_evidence::{Implementation, Replica};
+use splitbft_evidence::{Attestation, Backend, Implementation, Replica};
 use splitbft_wire::chain::{Broken, Epoch};
 use splitbft_wire::decision::Decision;
 use splitbft_wire::roster::Roster;
@@ -22,14 +22,20 @@ const MAX_ATTEMPTS: usize = 8;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Seating {
     Restarted(u16),
-    Added(Replica),
+    /// A new replica, by its id and address.
+    Added(u16, String),
     /// A replica's seats go to the node at another address.
-    Moved(Replica),
+    Moved(u16, String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Change {
     pub seat: Option<Seating>,
+    /// The seated replica's backend. A node's own word never changes it.
+    pub backend: Option<Backend>,
+    /// The hashes of the modules that the seated replica must run, if not any that are allowed.
+    pub modules: Option<[Digest; 3]>,
+    pub attestation: Option<Attestation>,
     pub remove: Option<u16>,
     pub add_owners: Vec<NamedOwner>,
     pub remove_owners: Vec<String>,
@@ -43,6 +49,7 @@ impl Change {
     /// All but the seating, which needs evidence.
     fn draft(&self, last: &Epoch) -> Result<Draft, Error> {
         let mut draft = Draft::new(successor(last))?;
+        draft.set_attestation(&self.attestation);
         self.allow.iter().for_each(|module| draft.allow(module));
         self.retire.iter().try_for_each(|hash| draft.retire(hash))?;
         if let Some(id) = self.remove {
@@ -98,7 +105,7 @@ impl Owner {
         let mut draft = change.draft(last)?;
         survey.check_quorum(last)?;
         if let Some(seating) = &change.seat {
-            self.seat(&mut draft, seating, report).await?;
+            self.seat(&mut draft, seating, change, report).await?;
         }
         let decision = draft.finish()?;
         if decision == successor(last) {
@@ -112,35 +119,44 @@ impl Owner {
         &self,
         draft: &mut Draft,
         seating: &Seating,
+        Change { backend, modules, .. }: &Change,
         report: Report<'_>,
     ) -> Result<(), Error> {
         let mut replicas = draft.policy.replicas.clone();
         let seat = match seating {
             Seating::Restarted(id) => draft.seat_of(*id)?,
-            Seating::Moved(replica) => {
-                let seat = draft.seat_of(replica.id)?;
-                replicas[seat] = replica.clone();
+            Seating::Moved(id, address) => {
+                let seat = draft.seat_of(*id)?;
+                replicas[seat].address = address.clone();
                 seat
             }
-            Seating::Added(replica) => {
-                replicas.push(replica.clone());
+            Seating::Added(id, address) => {
+                let backend = backend.or(draft.policy.sole_backend()).ok_or(Error::WhichBackend)?;
+                replicas.push(Replica { id: *id, address: address.clone(), backend });
                 replicas.len() - 1
             }
         };
+        replicas[seat].backend = backend.unwrap_or(replicas[seat].backend);
         check_replicas(&replicas)?;
         let replica = replicas[seat].clone();
 
         // Evidence comes first, since a blank node keeps the first chain that it is offered.
         let survey = self.await_nodes(&replicas[seat..=seat], Absent::Down, report).await?;
         let sight = survey.sight(0)?;
+        if modules.is_some_and(|it| it != sight.evidence.each_ref().map(|keep| keep.measurement)) {
+            let cause = "runs other modules than were meant for it; check its release";
+            return Err(Error::Unfit(replica.address, cause));
+        }
         if seat == draft.roster.members.len() {
-            draft.add(replica.clone(), &sight.evidence)?;
+            let applicant = self.applicant(&draft.policy, &replica, &sight.evidence).await?;
+            draft.add(replica.clone(), &applicant)?;
         } else {
             draft.policy.replicas = replicas;
             if sight.holds(&draft.roster.members[seat]) {
-                return Ok(());
+                let same = replica.check_backend(&sight.evidence);
+                return same.map_err(|rejection| Error::Evidence(replica.id, rejection));
             }
-            draft.reseat(seat, &sight.evidence)?;
+            draft.reseat(seat, &self.applicant(&draft.policy, &replica, &sight.evidence).await?)?;
         }
         let survey = self.look_at(std::slice::from_ref(&replica), Errand::Offer).await;
         match survey.sight(0)? {

@@ -1,17 +1,19 @@
 //! `cluster.toml`: what the owners choose for a new cluster.
 
+use crate::sgx_table::SgxTable;
 use crate::{Error, Layout, NamedOwner, OwnerKey, files, parse_compartment};
 use serde::Deserialize;
-use splitbft_evidence::{Implementation, Policy, Replica};
+use splitbft_evidence::{Attestation, Backend, Implementation, Policy, Replica};
 use splitbft_wire::Digest;
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::limits::{MAX_CHECKPOINT_INTERVAL, MAX_QUOTA, MAX_REPLICAS, MIN_REPLICAS};
+use std::collections::BTreeMap;
 use std::path::Path;
 use toml::Value;
 
 const VERSION: u32 = 1;
 const MAX_FILE: u64 = 64 << 10;
-const MAX_MODULE_FILE: u64 = 256 << 20;
+const MAX_MODULE_FILE: u64 = 64 << 20;
 const MAX_LANGUAGE: usize = 32;
 const MIN_QUOTA: u64 = 4 << 20;
 const CHECKPOINT_INTERVAL: u32 = 32;
@@ -21,6 +23,11 @@ pub struct ClusterFile {
     pub threshold: u8,
     pub owners: Vec<NamedOwner>,
     pub replicas: Vec<Replica>,
+    /// For a replica that names none, or that the file does not list.
+    pub backend: Backend,
+    pub attestation: Attestation,
+    /// By replica id: where `deploy` puts it, if not at its address's host.
+    pub hosts: BTreeMap<u16, String>,
     pub quota: u64,
     pub checkpoint_interval: u32,
     pub layout: Layout,
@@ -36,6 +43,10 @@ struct Typed {
     threshold: u8,
     #[serde(default)]
     accept_unprotected: bool,
+    #[serde(default)]
+    vouch_for_launch: bool,
+    sgx: Option<SgxTable>,
+    backend: Option<String>,
     quota: Option<Value>,
     checkpoint_interval: Option<u32>,
     mix: Option<String>,
@@ -53,6 +64,8 @@ struct Typed {
 struct TypedReplica {
     id: Option<u16>,
     address: String,
+    host: Option<String>,
+    backend: Option<String>,
     preparation: Option<String>,
     confirmation: Option<String>,
     execution: Option<String>,
@@ -69,11 +82,14 @@ struct TypedModule {
 impl ClusterFile {
     pub const NAME: &str = "cluster.toml";
 
-    /// A cluster with one owner, and defaults for the rest.
+    /// A cluster with one owner and no protection, and defaults for the rest.
     pub fn single(key: OwnerKey, replicas: Vec<Replica>) -> Self {
         Self {
             threshold: 1,
             owners: vec![NamedOwner { name: "owner".into(), key }],
+            backend: replicas.first().map(|replica| replica.backend).unwrap_or_default(),
+            attestation: Attestation::UNPROTECTED,
+            hosts: BTreeMap::new(),
             replicas,
             quota: MAX_QUOTA,
             checkpoint_interval: CHECKPOINT_INTERVAL,
@@ -99,13 +115,13 @@ impl ClusterFile {
             return Err(Error::Invalid(cause));
         }
         let typed: Typed = toml::from_str(text).map_err(malformed)?;
-        if !typed.accept_unprotected {
-            return Err(Error::Invalid(
-                "no hardware protects this build's keeps, so each host can read and forge its own. \
-                 To accept that, put `accept_unprotected = true` at the top"
-                    .into(),
-            ));
-        }
+        let attestation = Attestation {
+            accept_unprotected: typed.accept_unprotected,
+            vouch_for_launch: typed.vouch_for_launch,
+            sgx: typed.sgx.map(|table| table.read(directory)).transpose()?,
+        };
+        let backend = parse_backend(&typed.backend, Backend::default())?;
+        let mut hosts = BTreeMap::new();
         let mut layout = Layout::default();
         if let Some(mix) = &typed.mix {
             layout.mix =
@@ -116,7 +132,9 @@ impl ClusterFile {
             let id = typed.id.unwrap_or(position);
             let choices = [&typed.preparation, &typed.confirmation, &typed.execution];
             layout.except(Some(id), choices, directory);
-            Replica { id, address: typed.address.trim().into() }
+            hosts.extend(typed.host.map(|host| (id, host.trim().to_owned())));
+            let backend = parse_backend(&typed.backend, backend)?;
+            Ok(Replica { id, address: typed.address.trim().into(), backend })
         });
         let modules = typed
             .module
@@ -125,7 +143,10 @@ impl ClusterFile {
         let file = Self {
             threshold: typed.threshold,
             owners: typed.owner,
-            replicas: replicas.collect(),
+            replicas: replicas.collect::<Result<_, Error>>()?,
+            backend,
+            attestation,
+            hosts,
             quota: match typed.quota {
                 Some(Value::String(text)) => parse_quota(&text)?,
                 Some(other) => parse_quota(&other.to_string())?,
@@ -141,6 +162,16 @@ impl ClusterFile {
     pub(crate) fn check(&self) -> Result<(), Error> {
         NamedOwner::check(&self.owners, self.threshold)?;
         check_replicas(&self.replicas)?;
+        for Replica { id, backend, .. } in &self.replicas {
+            let Some(setting) = self.attestation.lacks(*backend) else { continue };
+            let why = match backend {
+                Backend::GramineSgx => "whose quotes need rules. To give them",
+                Backend::EnarxSgx => "where nothing proves what its host launched. To accept that",
+                _ => "where its host can read its keeps and forge their evidence. To accept that",
+            };
+            let cause = format!("replica {id} runs on {backend}, {why}, put {setting} in the file");
+            return Err(Error::Invalid(cause));
+        }
         check_quota(Some(self.quota))?;
         if !(1..=MAX_CHECKPOINT_INTERVAL).contains(&self.checkpoint_interval) {
             let cause = format!("checkpoint_interval must be 1 to {MAX_CHECKPOINT_INTERVAL}");
@@ -149,22 +180,27 @@ impl ClusterFile {
         Ok(())
     }
 
+    /// For a file that began as [`Self::single`].
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         self.check()?;
-        let Self { threshold, quota, checkpoint_interval, layout, .. } = self;
+        let Self { threshold, quota, checkpoint_interval, layout, backend, .. } = self;
         let directory = path.parent().unwrap_or(path);
         let quoted = |text: &str| Value::from(text);
         let mut text = format!(
             "version = {VERSION}\nthreshold = {threshold}\naccept_unprotected = true\n\
-             quota = {quota}\ncheckpoint_interval = {checkpoint_interval}\nmix = \"{}\"\n",
+             quota = {quota}\ncheckpoint_interval = {checkpoint_interval}\nmix = \"{}\"\n\
+             backend = \"{backend}\"\n",
             layout.mix.name()
         );
         text += &layout.lines(None, directory);
         for NamedOwner { name, key } in &self.owners {
             text += &format!("\n[[owner]]\nname = {}\nkey = \"{key}\"\n", quoted(name));
         }
-        for Replica { id, address } in &self.replicas {
+        for Replica { id, address, backend: own } in &self.replicas {
             text += &format!("\n[[replica]]\nid = {id}\naddress = {}\n", quoted(address));
+            if own != backend {
+                text += &format!("backend = \"{own}\"\n");
+            }
             text += &layout.lines(Some(*id), directory);
         }
         for module in &self.modules {
@@ -177,6 +213,11 @@ impl ClusterFile {
         }
         files::replace(path, &text, files::PUBLIC)
     }
+}
+
+fn parse_backend(typed: &Option<String>, otherwise: Backend) -> Result<Backend, Error> {
+    let Some(text) = typed else { return Ok(otherwise) };
+    text.parse().map_err(|fix| Error::Invalid(format!("backend = {text:?}: {fix}")))
 }
 
 pub(crate) fn check_replicas(replicas: &[Replica]) -> Result<(), Error> {
@@ -226,9 +267,13 @@ pub fn module(
 }
 
 pub fn measure(module: &Path) -> Result<Digest, Error> {
-    let bytes = files::read_bytes(module, MAX_MODULE_FILE)?;
+    let bytes = read_module(module)?;
     if !bytes.starts_with(b"\0asm") {
         return Err(Error::File(module.into(), "it is not a wasm module".into()));
     }
     Ok(sha256(&[&bytes]))
+}
+
+pub fn read_module(module: &Path) -> Result<Vec<u8>, Error> {
+    files::read_bytes(module, MAX_MODULE_FILE)
 }

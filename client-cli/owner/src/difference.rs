@@ -3,8 +3,9 @@
 use crate::directory::policy_of;
 use crate::survey::keys;
 use crate::{Error, NamedOwner};
-use splitbft_evidence::{Implementation, Policy, Replica};
+use splitbft_evidence::{Attestation, Backend, Implementation, Policy, Replica, Sgx};
 use splitbft_wire::Digest;
+use splitbft_wire::crypto::sha256;
 use splitbft_wire::decision::Decision;
 use splitbft_wire::roster::{Compartment, Member, Roster};
 use std::collections::BTreeSet;
@@ -50,14 +51,29 @@ fn settings(roster: &Roster, policy: &Policy) -> impl Iterator<Item = (&'static 
         owners: _,
         members: _,
     } = roster;
+    let Attestation { accept_unprotected, vouch_for_launch, sgx } = &policy.attestation;
+    let Sgx { enclaves, tcb_statuses, advisories, pccs, pccs_certificate, test_root } =
+        sgx.clone().unwrap_or_default();
+    let enclaves: Vec<_> = enclaves.iter().map(|enclave| enclave.0).collect();
+    let fingerprint = |bytes: &[u8], otherwise: &str| match bytes {
+        [] => otherwise.to_owned(),
+        bytes => format!("one with the hash {}", hex::encode(sha256(&[bytes]))),
+    };
+    let pccs_certificate = pccs_certificate.unwrap_or_default();
     [
         ("the number of owners who must sign", owner_threshold.to_string()),
         ("root's public key", hex::encode(root_principal)),
         ("the quota in bytes", quota.to_string()),
         ("the checkpoint interval", checkpoint_interval.to_string()),
         ("the behaviour version", behaviour.to_string()),
-        ("the allowed backends", format!("{:?}", policy.backends)),
-        ("whether unprotected keeps are accepted", policy.accept_unprotected.to_string()),
+        ("whether unprotected keeps are accepted", accept_unprotected.to_string()),
+        ("whether the owners may vouch for a launch", vouch_for_launch.to_string()),
+        ("the allowed enclaves", format!("[{}]", hashes(&enclaves))),
+        ("the allowed TCB statuses", format!("{tcb_statuses:?}")),
+        ("the allowed advisories", format!("{advisories:?}")),
+        ("the PCCS", format!("{:?}", pccs.unwrap_or_default())),
+        ("the PCCS's certificate", fingerprint(pccs_certificate.as_bytes(), "a public one")),
+        ("the root that quotes must chain to", fingerprint(&test_root, "Intel's")),
     ]
     .into_iter()
 }
@@ -85,18 +101,23 @@ fn hashes(measurements: &[Digest]) -> String {
 }
 
 fn replicas(before: (&Roster, &Policy), after: (&Roster, &Policy), lines: &mut Vec<String>) {
-    for Replica { id, address } in &before.1.replicas {
+    for Replica { id, address, .. } in &before.1.replicas {
         if after.1.seat_of(*id).is_none() {
             lines.push(format!("Remove replica {id} at {}.", address.escape_debug()));
         }
     }
-    for (Replica { id, address }, member) in after.1.replicas.iter().zip(&after.0.members) {
+    for (Replica { id, address, backend }, member) in after.1.replicas.iter().zip(&after.0.members)
+    {
         let seat = before.1.seat_of(*id).map(usize::from);
-        let old = seat.map(|seat| (&before.1.replicas[seat].address, &before.0.members[seat]));
+        let old = seat.map(|seat| (&before.1.replicas[seat], &before.0.members[seat]));
         let shown = address.escape_debug();
         match old {
-            None => lines.push(format!("Add replica {id} at {shown}.")),
-            Some((from, old)) => {
+            None => lines.push(format!("Add replica {id} at {shown}, on {backend}.")),
+            Some((Replica { address: from, backend: former, .. }, old)) => {
+                if former != backend {
+                    lines
+                        .push(format!("Change replica {id}'s backend from {former} to {backend}."));
+                }
                 if from != address {
                     lines.push(format!(
                         "Move replica {id} from {} to {shown}.",
@@ -105,8 +126,15 @@ fn replicas(before: (&Roster, &Policy), after: (&Roster, &Policy), lines: &mut V
                 }
                 if keys(old) != keys(member) {
                     lines.push(format!("Give replica {id}'s seats to the new keeps at {shown}."));
+                } else if before.1.admissions.get(id) != after.1.admissions.get(id) {
+                    lines.push(format!("Replace the archived evidence of replica {id}."));
                 }
             }
+        }
+        if *backend == Backend::EnarxSgx && old.is_none_or(|(_, old)| keys(old) != keys(member)) {
+            lines.push(format!(
+                "Vouch that replica {id}'s host launched these modules on SGX. Nothing proves it."
+            ));
         }
         allowances(*id, old.map(|(_, old)| old), member, (before.1, after.1), lines);
     }

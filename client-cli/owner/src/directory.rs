@@ -1,5 +1,6 @@
 //! One owner's directory. Several processes may use it at once.
 
+use crate::collateral::Recent;
 use crate::files::{Format, PUBLIC, SECRET};
 use crate::key::PrivateKey;
 use crate::shares::{Dealing, circle};
@@ -49,6 +50,9 @@ pub struct Owner {
     chain: Option<Chain>,
     /// How long an operation waits without progress before it fails.
     pub patience: Duration,
+    /// A file or a PCCS's URL, in place of the policy's PCCS.
+    pub collateral: Option<String>,
+    pub(crate) recent: Recent,
 }
 
 pub(crate) fn policy_of(decision: &Decision) -> Result<Policy, Error> {
@@ -89,7 +93,8 @@ impl Owner {
         let key = PrivateKey::from_seed(&seed.ok_or_else(|| Error::NoKey(directory.clone()))?);
         let public = CLUSTER.read_if_present::<Public>(&directory.join(CLUSTER_FILE))?;
         let chain = public.map(|public| Chain::from_genesis(public.steps)).transpose()?;
-        Ok(Self { directory, key, chain, patience: Self::DEFAULT_PATIENCE })
+        let (patience, recent) = (Self::DEFAULT_PATIENCE, Recent::default());
+        Ok(Self { directory, key, chain, patience, collateral: None, recent })
     }
 
     /// Opens or makes a directory with this owner's key, for another cluster.
@@ -99,7 +104,7 @@ impl Owner {
         if branch.public_key() != self.public_key() {
             return Err(Error::File(branch.directory, "it holds another owner's key".into()));
         }
-        Ok(Self { patience: self.patience, ..branch })
+        Ok(Self { patience: self.patience, collateral: self.collateral.clone(), ..branch })
     }
 
     pub fn directory(&self) -> &Path {

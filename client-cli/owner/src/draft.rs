@@ -3,13 +3,18 @@
 use crate::cluster_file::check_replicas;
 use crate::directory::policy_of;
 use crate::{Candidate, Error, NamedOwner, member};
-use splitbft_evidence::{Evidence, Implementation, Policy, Replica};
+use splitbft_evidence::{Applicant, Attestation, Implementation, Policy, Replica};
 use splitbft_wire::Digest;
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::decision::Decision;
 use splitbft_wire::limits::MAX_MEASUREMENTS;
 use splitbft_wire::roster::{Compartment, Member, Roster};
 use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+pub(crate) fn unix_time() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
 
 /// The hashes of the allowed modules with the compartment and language of `module`.
 fn kin(policy: &Policy, module: &Implementation) -> Vec<Digest> {
@@ -21,10 +26,16 @@ fn kin(policy: &Policy, module: &Implementation) -> Vec<Digest> {
 
 /// Seats for these keeps. Each allows the modules in the language that it runs now, so that
 /// an unattended admission can upgrade a seat but never changes the cluster's mix.
-pub(crate) fn seats(policy: &Policy, id: u16, keeps: &[Evidence; 3]) -> Result<Member, Error> {
-    policy.check(keeps).map_err(|rejection| Error::Evidence(id, rejection))?;
+pub(crate) fn seats(
+    policy: &mut Policy,
+    replica: &Replica,
+    applicant: &Applicant,
+) -> Result<Member, Error> {
+    let admitted = policy.admit(replica, applicant, unix_time());
+    admitted.map_err(|rejection| Error::Evidence(replica.id, rejection))?;
+    let keeps = &applicant.keeps;
     let candidates =
-        keeps.map(|keep| Candidate { hello: keep.hello, measurement: keep.measurement });
+        keeps.each_ref().map(|keep| Candidate { hello: keep.hello, measurement: keep.measurement });
     let mut member = member(&candidates);
     for (holder, keep) in member.holders.iter_mut().zip(keeps) {
         if let Some(module) = policy.implementation(keep) {
@@ -55,8 +66,9 @@ impl Draft {
     }
 
     /// Gives a replica's seats to new keeps.
-    pub fn reseat(&mut self, seat: usize, keeps: &[Evidence; 3]) -> Result<(), Error> {
-        let mut member = seats(&self.policy, self.policy.replicas[seat].id, keeps)?;
+    pub fn reseat(&mut self, seat: usize, applicant: &Applicant) -> Result<(), Error> {
+        let (replica, keeps) = (self.policy.replicas[seat].clone(), &applicant.keeps);
+        let mut member = seats(&mut self.policy, &replica, applicant)?;
         let before = &self.roster.members[seat].holders;
         for ((holder, before), keep) in member.holders.iter_mut().zip(before).zip(keeps) {
             if before.measurements.contains(&keep.measurement) {
@@ -67,15 +79,15 @@ impl Draft {
         Ok(())
     }
 
-    pub fn add(&mut self, replica: Replica, keeps: &[Evidence; 3]) -> Result<(), Error> {
-        self.roster.members.push(seats(&self.policy, replica.id, keeps)?);
+    pub fn add(&mut self, replica: Replica, applicant: &Applicant) -> Result<(), Error> {
+        self.roster.members.push(seats(&mut self.policy, &replica, applicant)?);
         self.policy.replicas.push(replica);
         Ok(())
     }
 
     pub fn remove(&mut self, seat: usize) {
         self.roster.members.remove(seat);
-        self.policy.replicas.remove(seat);
+        self.policy.admissions.remove(&self.policy.replicas.remove(seat).id);
     }
 
     pub fn allow(&mut self, module: &Implementation) {
@@ -112,6 +124,12 @@ impl Draft {
             holder.measurements.retain(|measurement| measurement != hash);
         }
         Ok(())
+    }
+
+    pub fn set_attestation(&mut self, attestation: &Option<Attestation>) {
+        if let Some(attestation) = attestation {
+            self.policy.attestation = attestation.clone();
+        }
     }
 
     pub fn set_owners(&mut self, owners: &[NamedOwner], threshold: u8) -> Result<(), Error> {

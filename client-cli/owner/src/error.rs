@@ -23,6 +23,8 @@ pub enum Error {
     Policy(#[from] PolicyError),
     #[error("a cluster has {MIN_REPLICAS} to {MAX_REPLICAS} replicas, and this would have {0}")]
     Replicas(usize),
+    #[error("the cluster's replicas have different backends, so name one with --backend")]
+    WhichBackend,
     #[error("the roster is out of bounds, or holds one key twice")]
     Roster,
     #[error("{} holds no owner's key; `splitbft owner new` makes one", .0.display())]
@@ -107,6 +109,8 @@ pub enum Error {
     NoQuorum { seated: usize, quorum: usize },
     #[error("{read} disks were read, and a recovery needs {quorum}; start more nodes")]
     TooFewDisks { read: usize, quorum: usize },
+    #[error("no collateral from the PCCS at {0}: {1}. Mend that, or give a file with --collateral")]
+    Pccs(String, String),
     #[error("no progress for {seconds} s while waiting for {what}")]
     TimedOut { what: String, seconds: u64 },
     #[error("gave up after {seconds} s of waiting for {what}; a node may be feigning progress")]
@@ -114,6 +118,8 @@ pub enum Error {
 
     #[error("replica {0}: evidence refused: {1}")]
     Evidence(u16, Rejection),
+    #[error("epoch {0} seated replica {1} on evidence that is refused: {2}")]
+    Archive(u64, u16, Rejection),
     #[error("the proposal is not sound: {0}")]
     Unsound(&'static str),
     #[error(
@@ -143,16 +149,17 @@ impl Error {
     pub fn failure(&self) -> Failure {
         use Error::*;
         match self {
-            Read(..) | File(..) | Invalid(_) | Policy(_) | NoKey(_) | NoCluster(_) => {
-                Failure::Usage
-            }
+            Read(..) | File(..) | Invalid(_) | Policy(_) | WhichBackend | NoKey(_)
+            | NoCluster(_) => Failure::Usage,
             Unreachable(..)
             | Slow(_)
+            | Pccs(..)
             | NoQuorum { .. }
             | TooFewDisks { .. }
             | TimedOut { .. }
             | Endless { .. } => Failure::Unavailable,
             Evidence(..)
+            | Archive(..)
             | Unsound(_)
             | KeepsLess { .. }
             | OtherCluster(_)

@@ -31,13 +31,15 @@ impl Owner {
         if file.owners.iter().all(|owner| owner.key != self.public_key()) {
             return Err(Error::NotOwner);
         }
-        let mut policy = Policy::unprotected(allowed(file, builtin)?, file.replicas.clone());
+        let mut policy = Policy::unprotected(file.allowed(builtin)?, file.replicas.clone());
+        policy.attestation = file.attestation.clone();
         let root = self.begin_founding()?;
         let survey = self.await_nodes(&file.replicas, Absent::Awaited, report).await?;
-        let members = survey
-            .answers()
-            .map(|(seat, sight)| seats(&policy, survey.replica(seat).id, &sight.evidence))
-            .collect::<Result<_, _>>()?;
+        let mut members = Vec::new();
+        for (seat, sight) in survey.answers() {
+            let applicant = self.applicant(&policy, survey.replica(seat), &sight.evidence).await?;
+            members.push(seats(&mut policy, survey.replica(seat), &applicant)?);
+        }
         check_layout(&file.layout, &policy, &survey)?;
         let charter = Charter {
             owners: NamedOwner::enrol(&file.owners, &mut policy),
@@ -87,18 +89,20 @@ impl Owner {
     }
 }
 
-/// Each module once, under the first language that it is given.
-fn allowed(file: &ClusterFile, builtin: &[Implementation]) -> Result<Vec<Implementation>, Error> {
-    let mut modules = [builtin, &file.modules].concat();
-    for (&(_, compartment), choice) in &file.layout.exceptions {
-        if let Choice::File(path) = choice {
-            let (language, measurement) = (CUSTOM.into(), measure(path)?);
-            modules.push(Implementation { compartment, language, measurement });
+impl ClusterFile {
+    /// Each module that the file and `builtin` allow: once, under the first language that it is given.
+    pub fn allowed(&self, builtin: &[Implementation]) -> Result<Vec<Implementation>, Error> {
+        let mut modules = [builtin, &self.modules].concat();
+        for (&(_, compartment), choice) in &self.layout.exceptions {
+            if let Choice::File(path) = choice {
+                let (language, measurement) = (CUSTOM.into(), measure(path)?);
+                modules.push(Implementation { compartment, language, measurement });
+            }
         }
+        let mut seen = BTreeSet::new();
+        modules.retain(|module| seen.insert((module.compartment, module.measurement)));
+        Ok(modules)
     }
-    let mut seen = BTreeSet::new();
-    modules.retain(|module| seen.insert((module.compartment, module.measurement)));
-    Ok(modules)
 }
 
 /// A node picks its own modules, so one that was started carelessly would spoil the mix.

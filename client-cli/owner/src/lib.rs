@@ -4,8 +4,10 @@
 //! owner's directory, and its methods drive them against real nodes.
 
 mod admit;
+mod archive;
 mod audit;
 mod cluster_file;
+mod collateral;
 mod difference;
 mod directory;
 mod disks;
@@ -17,11 +19,13 @@ mod found;
 mod key;
 mod layout;
 mod link;
+mod pccs;
 mod proposal;
 mod recover;
 mod restore;
 mod rosters;
 mod sealing;
+mod sgx_table;
 mod shares;
 mod survey;
 mod waiting;
@@ -31,8 +35,9 @@ mod watch;
 mod tests;
 
 pub use admit::{Change, Seating};
+pub use archive::Seated;
 pub use audit::{Audit, Reach};
-pub use cluster_file::{ClusterFile, measure, module, parse_quota};
+pub use cluster_file::{ClusterFile, measure, module, parse_quota, read_module};
 pub use directory::Owner;
 pub use error::{Error, Failure};
 pub use event::{Event, Report};

@@ -18,7 +18,7 @@ use std::time::Duration;
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
 const DISK_TIMEOUT: Duration = Duration::from_secs(30);
 /// A page of an offer ends with the step that passes this.
-const PAGE_BYTES: usize = 1 << 20;
+const PAGE_BYTES: usize = 512 << 10;
 /// The characters of a node's own words that are shown.
 const MAX_REFUSAL: usize = 300;
 

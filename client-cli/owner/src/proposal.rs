@@ -2,6 +2,7 @@
 
 use crate::difference::difference;
 use crate::directory::policy_of;
+use crate::draft::unix_time;
 use crate::files::{Format, PUBLIC};
 use crate::rosters::{position, sign_as_owner};
 use crate::sealing::Sealed;
@@ -19,7 +20,7 @@ use splitbft_wire::{Digest, Signature, Version, encode};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-const FORMAT: Format = Format { name: "splitbft-proposal", mode: PUBLIC, limit: 1 << 20 };
+const FORMAT: Format = Format { name: "splitbft-proposal", mode: PUBLIC, limit: 4 << 20 };
 
 /// It carries no description: each owner works out what it does.
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -188,6 +189,11 @@ impl Owner {
             let new = known.iter().all(|old| keys(old) != keys(member));
             match survey.sight(seat) {
                 Ok(sight) if sight.holds(member) => match policy.judge(roster, &sight.evidence) {
+                    Ok(_) if new => {
+                        let current = policy.confirm(replica, &sight.evidence, unix_time());
+                        current.map_err(|rejection| Error::Evidence(replica.id, rejection))?;
+                        live += 1;
+                    }
                     Ok(_) => live += 1,
                     Err(Rejection::ModuleNotInPolicy(..)) if !new => {
                         return Err(Error::StillRuns(replica.id));

@@ -7,7 +7,7 @@ use crate::shares::Dealing;
 use crate::survey::{Errand, Survey};
 use crate::waiting::Absent;
 use crate::{Error, Event, Owner, Proposal, Reach, Report, recovery, recovery_step};
-use splitbft_evidence::{Implementation, Replica};
+use splitbft_evidence::{Attestation, Implementation};
 use splitbft_wire::Height;
 use splitbft_wire::chain::{Broken, Chain, Epoch};
 use splitbft_wire::roster::Roster;
@@ -21,6 +21,8 @@ pub struct Recovery {
     pub without: Vec<u16>,
     /// Modules to allow from now on.
     pub allow: Vec<Implementation>,
+    /// Rules for evidence from now on.
+    pub attestation: Option<Attestation>,
     /// Whether to wait for nodes that do not listen yet, before going on with a quorum.
     pub await_all: bool,
     /// A recovery number that another owner has spent.
@@ -78,11 +80,15 @@ impl Owner {
         let count = self.recoveries()?.max(options.above).saturating_add(1);
         self.check_count(count, 0)?;
         let mut draft = Draft::new(recovery(self.chain()?, best, count)?)?;
+        draft.set_attestation(&options.attestation);
         options.allow.iter().try_for_each(|module| draft.allow_making_room(module))?;
         for (seat, sight) in survey.answers() {
-            let Replica { id, address } = survey.replica(seat);
-            if !options.without.contains(id) && sight.check_waiting(address, last).is_ok() {
-                draft.reseat(seat, &sight.evidence)?;
+            let replica = survey.replica(seat);
+            if !options.without.contains(&replica.id)
+                && sight.check_waiting(&replica.address, last).is_ok()
+            {
+                let applicant = self.applicant(&draft.policy, replica, &sight.evidence).await?;
+                draft.reseat(seat, &applicant)?;
             }
         }
         let previous = self.chain()?.find(&best.roster).ok_or(Broken::Unconnected)?;

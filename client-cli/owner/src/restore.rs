@@ -9,7 +9,7 @@ use crate::survey::{Errand, Survey};
 use crate::waiting::Absent;
 use crate::{Error, Owner, Proposal, Reach, Report, successor};
 use splitbft_channels::fetch_chain;
-use splitbft_evidence::{Implementation, Replica};
+use splitbft_evidence::{Attestation, Implementation, Replica};
 use splitbft_wire::chain::{Broken, Chain, Epoch};
 use splitbft_wire::decision::{Approval, Decision};
 use splitbft_wire::roster::Kept;
@@ -23,6 +23,8 @@ pub struct Restore {
     pub revision_floor: u64,
     /// Modules to allow besides the backup's.
     pub allow: Vec<Implementation>,
+    /// Rules for evidence, in place of the backup's.
+    pub attestation: Option<Attestation>,
     /// Without it, root keeps its key.
     pub root_principal: Option<PublicKey>,
 }
@@ -69,9 +71,13 @@ impl Owner {
         roster.root_principal = options.root_principal.unwrap_or(roster.root_principal);
         roster.members.clear();
         draft.policy.replicas.clear();
+        draft.policy.admissions.clear();
+        draft.set_attestation(&options.attestation);
         options.allow.iter().try_for_each(|module| draft.allow_making_room(module))?;
         for (seat, sight) in survey.answers() {
-            draft.add(survey.replica(seat).clone(), &sight.evidence)?;
+            let replica = survey.replica(seat);
+            let applicant = self.applicant(&draft.policy, replica, &sight.evidence).await?;
+            draft.add(replica.clone(), &applicant)?;
         }
         self.put_forward(draft.finish()?, previous)
     }

@@ -50,7 +50,7 @@ fn outranks(news: &Chain, own: &Chain) -> bool {
 
 impl Sight {
     pub fn holds(&self, member: &Member) -> bool {
-        (self.evidence.map(|keep| keep.hello.key), self.evidence[2].hello.exchange_key)
+        (self.evidence.each_ref().map(|keep| keep.hello.key), self.evidence[2].hello.exchange_key)
             == keys(member)
     }
 
@@ -213,7 +213,8 @@ async fn visit(
     errand: Errand,
 ) -> Visited {
     let (mut link, description) = reach(address, kept).await?;
-    let mut sight = Sight { evidence: link.evidence, description, news: None, refusal: None };
+    let mut sight =
+        Sight { evidence: link.evidence.clone(), description, news: None, refusal: None };
     let Some(chain) = chain else { return Ok((link, sight)) };
     if sight.description.roster.is_some_and(|roster| chain.find(&roster).is_none()) {
         sight.news = fetch_chain(address, Some(&chain)).await.ok();

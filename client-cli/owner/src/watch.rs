@@ -3,12 +3,12 @@
 //! Each owner computes the same roster from what it sees, and the nodes collect the approvals,
 //! so watchers need no contact with each other.
 
-use crate::draft::Draft;
+use crate::draft::{Draft, unix_time};
 use crate::rosters::position;
 use crate::survey::{Errand, GLANCE, Lookout, Sight, Survey};
 use crate::waiting::{BRIEF, POLL};
 use crate::{Error, Event, Owner, Report, approve, successor};
-use splitbft_evidence::Rejection;
+use splitbft_evidence::{Backend, Rejection};
 use splitbft_wire::Seat;
 use splitbft_wire::chain::Epoch;
 use splitbft_wire::decision::Decision;
@@ -16,7 +16,7 @@ use splitbft_wire::link::HostStatus;
 use splitbft_wire::roster::Rules;
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 /// The pause between rounds while no approval is under way.
 const IDLE: Duration = Duration::from_millis(200);
@@ -91,7 +91,7 @@ impl Owner {
                         allowances.spend(replica, Instant::now());
                         report(Event::Seated { replica, epoch: last.roster().epoch });
                     }
-                    pending = self.next_admission(last, &survey, &allowances, &mut current);
+                    pending = self.next_admission(last, &survey, &allowances, &mut current).await;
                 }
                 // The chain is known in memory, so a full disk need not stop admissions.
                 Err(error @ Error::Write(..)) => report(Event::Warning(error.to_string())),
@@ -104,7 +104,7 @@ impl Owner {
 
     /// For the first seat that qualifies. Watchers agree on the order by their clocks, and it
     /// turns, so that one host cannot keep them all busy.
-    fn next_admission(
+    async fn next_admission(
         &self,
         last: &Epoch,
         survey: &Survey,
@@ -119,17 +119,17 @@ impl Owner {
             });
             return None;
         }
-        let turn = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / TURN.as_secs();
+        let turn = unix_time() / TURN.as_secs();
         let mut strangers: Vec<_> = survey.strangers(last).collect();
         strangers.sort_by_key(|(seat, _)| (*seat as u64 + turn) % replicas as u64);
-        strangers.into_iter().find_map(|(seat, sight)| {
+        for (seat, sight) in strangers {
             let replica = survey.replica(seat).id;
             let admission = if allowances.is_spent(replica, Instant::now()) {
                 let cause =
                     "restarts too often to be admitted unattended; mend it, and run `admit`";
                 Err(Error::Unfit(survey.replica(seat).address.clone(), cause))
             } else {
-                self.admission(last, survey, seat, sight)
+                self.admission(last, survey, seat, sight).await
             };
             remarks.push(match (&admission, last.roster().owner_threshold) {
                 (Err(error), _) => {
@@ -142,11 +142,14 @@ impl Owner {
                     "approved replica {replica}; waiting until {needed} owners have"
                 )),
             });
-            Some(Admission { replica, seat, decision: admission.ok()? })
-        })
+            if let Ok(decision) = admission {
+                return Some(Admission { replica, seat, decision });
+            }
+        }
+        None
     }
 
-    fn admission(
+    async fn admission(
         &self,
         last: &Epoch,
         survey: &Survey,
@@ -155,6 +158,11 @@ impl Owner {
     ) -> Result<Decision, Error> {
         let replica = survey.replica(seat);
         sight.check_waiting(&replica.address, last)?;
+        // Nothing shows what its host launched this time, so a person must answer for that.
+        if replica.backend == Backend::EnarxSgx {
+            let cause = "has no quote, so the owners must vouch for its launch by running `admit`";
+            return Err(Error::Unfit(replica.address.clone(), cause));
+        }
         for (holder, keep) in last.roster().members[seat].holders.iter().zip(&sight.evidence) {
             if !holder.measurements.contains(&keep.measurement) {
                 let rejection =
@@ -167,7 +175,7 @@ impl Owner {
             return Err(Error::Unfit(replica.address.clone(), cause));
         }
         let mut draft = Draft::new(successor(last))?;
-        draft.reseat(seat, &sight.evidence)?;
+        draft.reseat(seat, &self.applicant(&draft.policy, replica, &sight.evidence).await?)?;
         let mut decision = draft.finish()?;
         approve(&mut decision, last.roster(), &self.key.signing)?;
         Ok(decision)

@@ -6,7 +6,7 @@ use crate::event::Event;
 use borsh::BorshDeserialize;
 use futures_util::StreamExt;
 use splitbft_channels::TlsKey;
-use splitbft_evidence::Evidence;
+use splitbft_evidence::{Evidence, Opening};
 use splitbft_wire::Signature;
 use splitbft_wire::frame::{self, Hello, Input, Output};
 use splitbft_wire::limits::MAX_FRAME;
@@ -28,6 +28,13 @@ type Outputs = FramedRead<ChildStdout, LengthDelimitedCodec>;
 /// Takes runs of encoded input frames.
 pub type KeepSender = mpsc::UnboundedSender<Vec<u8>>;
 
+/// How to start a keep.
+pub struct Launch {
+    pub command: Command,
+    /// The module, for a keep that takes it as its first frame.
+    pub module: Option<Vec<u8>>,
+}
+
 pub struct Keep {
     pub evidence: Evidence,
     pub binding: Signature,
@@ -46,10 +53,10 @@ impl Keep {
     /// Launches a keep, and has it tie `key` to its evidence.
     pub async fn start(
         compartment: Compartment,
-        command: Command,
+        launch: Launch,
         key: &TlsKey,
     ) -> Result<Self, Error> {
-        let mut keep = Self::launch(compartment, command)
+        let mut keep = Self::launch(compartment, launch)
             .await
             .map_err(|cause| Error::Keep { compartment, cause })?;
         let bound = |output: &Output| {
@@ -59,10 +66,12 @@ impl Keep {
         Ok(keep)
     }
 
-    async fn launch(compartment: Compartment, mut command: Command) -> io::Result<Self> {
+    async fn launch(compartment: Compartment, launch: Launch) -> io::Result<Self> {
+        let Launch { mut command, module } = launch;
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-        let (inputs, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let (mut inputs, stdout) =
+            child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         #[cfg(target_os = "linux")]
         if compartment == Compartment::Execution {
             // The kernel may refuse a user who has many large pipes, which costs only speed.
@@ -73,8 +82,13 @@ impl Keep {
             .little_endian()
             .max_frame_length(MAX_FRAME)
             .new_read(stdout);
-        let evidence: Evidence = receive(&mut outputs).await?;
+        if let Some(module) = module {
+            // A keep that has ended says why in its first frame, or on stderr.
+            let _ = inputs.write_all(&splitbft_wire::encode(&module)).await;
+        }
+        let origin = receive::<Opening>(&mut outputs).await?.map_err(io::Error::other)?;
         let hello: Hello = receive(&mut outputs).await?;
+        let evidence = origin.with(hello);
         if hello.compartment != compartment {
             return Err(io::Error::other(format!("its module is a {}", hello.compartment.name())));
         }

@@ -10,6 +10,7 @@ use crate::event::Setup;
 use crate::log::{Directory, Log, SEGMENT_BYTES};
 use driver::Driver;
 use keep::Keep;
+pub use keep::Launch;
 use network::Network;
 use splitbft_channels::{Identity, TlsKey};
 use splitbft_wire::Digest;
@@ -22,7 +23,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::net::TcpListener;
-use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -89,7 +89,7 @@ impl Node {
     /// It fails only if the first start does, for a cause that waiting would not mend.
     pub async fn serve(
         self,
-        commands: impl Fn() -> io::Result<[Command; 3]>,
+        commands: impl Fn() -> io::Result<[Launch; 3]>,
     ) -> Result<Infallible, Error> {
         let mut first = true;
         loop {
@@ -148,7 +148,7 @@ impl Node {
 }
 
 async fn start_keeps(
-    commands: &impl Fn() -> io::Result<[Command; 3]>,
+    commands: &impl Fn() -> io::Result<[Launch; 3]>,
 ) -> Result<([Keep; 3], Identity), Error> {
     let key = TlsKey::generate();
     let [preparation, confirmation, execution] = commands().map_err(Error::Launch)?;
@@ -158,6 +158,7 @@ async fn start_keeps(
         Keep::start(Compartment::Execution, execution, &key),
     )?
     .into();
-    let identity = Identity::new(key, keeps.each_ref().map(|keep| (keep.evidence, keep.binding)))?;
+    let identity =
+        Identity::new(key, keeps.each_ref().map(|keep| (keep.evidence.clone(), keep.binding)))?;
     Ok((keeps, identity))
 }

@@ -1,11 +1,11 @@
 //! Whether a replica's three keeps may run, and whose seats they hold.
 
-use crate::{Backend, Evidence, Policy, Protection};
+use crate::{Backend, Evidence, Policy, QuoteFault, Replica};
 use splitbft_wire::roster::{Compartment, Roster};
 use splitbft_wire::{Digest, Seat};
 
 /// Why evidence was not accepted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rejection {
     #[error("a {} module stands in the place of {}", .found.name(), .expected.name())]
     Misplaced { expected: Compartment, found: Compartment },
@@ -13,8 +13,14 @@ pub enum Rejection {
     ModuleNotInPolicy(Compartment, Digest),
     #[error("the roster does not allow the {} module with hash {} on this seat", .0.name(), hex::encode(.1))]
     ModuleNotInRoster(Compartment, Digest),
-    #[error("the {} keep runs on {}, which the policy does not allow", .0.name(), .1.name())]
-    Backend(Compartment, Backend),
+    #[error("the {} keep runs on {found}, but its replica's backend is {expected}", .compartment.name())]
+    Backend { compartment: Compartment, found: Backend, expected: Backend },
+    #[error("the {} keep runs on {}, for which the policy needs {}", .0.name(), .1, .2)]
+    NotAllowed(Compartment, Backend, &'static str),
+    #[error("the {} keep's quote {}", .0.name(), .1)]
+    Quote(Compartment, QuoteFault),
+    #[error("the policy archives other evidence than the keeps show")]
+    OtherArchive,
     #[error("the {} keep has no hardware protection, which the policy demands", .0.name())]
     Unprotected(Compartment),
     #[error("the {} keep's keys hold no seat; a restarted keep has new keys", .0.name())]
@@ -24,7 +30,7 @@ pub enum Rejection {
 }
 
 impl Policy {
-    /// Judges a replica's keeps, in the order of [`Compartment::ALL`], before they have seats.
+    /// Judges a replica's keeps, in the order of [`Compartment::ALL`], less their seats and quotes.
     pub fn check(&self, keeps: &[Evidence; 3]) -> Result<(), Rejection> {
         for (expected, keep) in Compartment::ALL.into_iter().zip(keeps) {
             if keep.hello.compartment != expected {
@@ -48,18 +54,33 @@ impl Policy {
                 return Err(Rejection::MixedSeats);
             }
         }
+        let replica = self.replicas.get(usize::from(seat)).ok_or(Rejection::MixedSeats)?;
+        replica.check_backend(keeps)?;
+        if replica.backend == Backend::GramineSgx {
+            // Collateral lasts a month, and a seat until its keep stops.
+            let archived = self.admissions.get(&replica.id);
+            self.verify_quotes(keeps, archived.map(|it| (&it.collateral, it.time)))?;
+        }
         Ok(seat)
     }
 
     fn check_platform(&self, keep: &Evidence) -> Result<(), Rejection> {
         let compartment = keep.hello.compartment;
-        if !self.backends.contains(&keep.backend) {
-            return Err(Rejection::Backend(compartment, keep.backend));
+        match self.attestation.lacks(keep.backend) {
+            None => Ok(()),
+            Some(_) if !keep.backend.needs_sgx() => Err(Rejection::Unprotected(compartment)),
+            Some(setting) => Err(Rejection::NotAllowed(compartment, keep.backend, setting)),
         }
-        match keep.protection {
-            Protection::None if self.accept_unprotected => Ok(()),
-            Protection::None => Err(Rejection::Unprotected(compartment)),
-        }
+    }
+}
+
+impl Replica {
+    /// A host that could pick a weaker backend at a restart would be handed the secret.
+    pub fn check_backend(&self, keeps: &[Evidence; 3]) -> Result<(), Rejection> {
+        keeps.iter().find(|keep| keep.backend != self.backend).map_or(Ok(()), |keep| {
+            let compartment = keep.hello.compartment;
+            Err(Rejection::Backend { compartment, found: keep.backend, expected: self.backend })
+        })
     }
 }
 

@@ -1,13 +1,13 @@
 //! The owners' document of what may run. A roster holds its hash (R2).
 
-use crate::{Backend, Evidence, Replica, check_address};
+use crate::{Admission, Backend, Evidence, Protection, Replica, Sgx, check_address};
 use serde::{Deserialize, Serialize};
 use splitbft_wire::roster::{Compartment, Holder, Roster};
 use splitbft_wire::{Digest, PublicKey, Seat};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The bytes in a policy document.
-pub const MAX_POLICY: usize = 256 * 1024;
+pub const MAX_POLICY: usize = 1 << 20;
 const VERSION: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
@@ -34,13 +34,50 @@ pub enum PolicyError {
 pub struct Policy {
     version: u32,
     pub implementations: Vec<Implementation>,
-    pub backends: Vec<Backend>,
-    /// Whether to take the word of a keep that no hardware vouches for.
-    pub accept_unprotected: bool,
+    pub attestation: Attestation,
     /// By seat.
     pub replicas: Vec<Replica>,
     /// In the order of the roster's owners.
     pub owners: Vec<Owner>,
+    /// By replica id, for those whose keeps have quotes.
+    pub admissions: BTreeMap<u16, Admission>,
+}
+
+/// Which kinds of evidence count.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attestation {
+    /// Whether to take the word of a keep that no hardware protects.
+    pub accept_unprotected: bool,
+    /// Whether the owners' word that a keep was launched on SGX stands in for a quote.
+    pub vouch_for_launch: bool,
+    pub sgx: Option<Sgx>,
+}
+
+impl Attestation {
+    pub const UNPROTECTED: Self =
+        Self { accept_unprotected: true, vouch_for_launch: false, sgx: None };
+
+    /// The setting without which `backend` is refused, if that is missing.
+    pub fn lacks(&self, backend: Backend) -> Option<&'static str> {
+        let (present, setting) = match backend {
+            Backend::Wasmtime | Backend::Enarx => {
+                (self.accept_unprotected, "`accept_unprotected = true`")
+            }
+            Backend::EnarxSgx => (self.vouch_for_launch, "`vouch_for_launch = true`"),
+            Backend::GramineSgx => (self.sgx.is_some(), "an [sgx] table"),
+        };
+        (!present).then_some(setting)
+    }
+
+    /// What protects a keep on `backend` that has passed these rules.
+    pub fn protection(&self, backend: Backend) -> Protection {
+        match (backend, &self.sgx) {
+            (Backend::GramineSgx, Some(sgx)) if sgx.test_root.is_empty() => Protection::Sgx,
+            (Backend::EnarxSgx, _) => Protection::Unverified,
+            _ => Protection::None,
+        }
+    }
 }
 
 /// What the owners know of each other, beyond the signing key that the roster holds.
@@ -74,16 +111,15 @@ enum CompartmentName {
 }
 
 impl Policy {
-    /// A policy that accepts these modules on wasmtime, with no hardware protection.
+    /// A policy that accepts these modules with no hardware protection.
     pub fn unprotected(implementations: Vec<Implementation>, replicas: Vec<Replica>) -> Self {
-        let (backends, owners) = (vec![Backend::Wasmtime], Vec::new());
         Self {
             version: VERSION,
             implementations,
-            backends,
-            accept_unprotected: true,
+            attestation: Attestation::UNPROTECTED,
             replicas,
-            owners,
+            owners: Vec::new(),
+            admissions: BTreeMap::new(),
         }
     }
 
@@ -115,7 +151,7 @@ impl Policy {
     /// Checks that each replica has a well-formed address, and shares neither it nor its id.
     pub fn check_replicas(&self) -> Result<(), PolicyError> {
         let (mut ids, mut addresses) = (BTreeSet::new(), BTreeSet::new());
-        for Replica { id, address } in &self.replicas {
+        for Replica { id, address, .. } in &self.replicas {
             check_address(address)?;
             if !ids.insert(id) {
                 return Err(PolicyError::SharedId(*id));
@@ -130,6 +166,12 @@ impl Policy {
     /// The seat of the replica with this id.
     pub fn seat_of(&self, id: u16) -> Option<Seat> {
         self.replicas.iter().position(|replica| replica.id == id).map(|seat| seat as Seat)
+    }
+
+    /// The backend that all replicas have, if they have one.
+    pub fn sole_backend(&self) -> Option<Backend> {
+        let first = self.replicas.first()?.backend;
+        self.replicas.iter().all(|replica| replica.backend == first).then_some(first)
     }
 
     /// The JSON whose SHA-256 goes into the roster.

@@ -1,6 +1,6 @@
 //! Where a replica listens, and what operators call it.
 
-use crate::PolicyError;
+use crate::{Backend, PolicyError};
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
@@ -14,6 +14,15 @@ pub struct Replica {
     pub id: u16,
     /// `host:port`.
     pub address: String,
+    /// What runs its three keeps.
+    pub backend: Backend,
+}
+
+impl Replica {
+    /// On the default backend.
+    pub fn new(id: u16, address: impl Into<String>) -> Self {
+        Self { id, address: address.into(), backend: Backend::default() }
+    }
 }
 
 /// Checks that `address` is an IP address or a host name, with a port that can be dialled.

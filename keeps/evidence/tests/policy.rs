@@ -8,8 +8,10 @@ use splitbft_wire::roster::Compartment;
 fn document(version: u32, extra: &str) -> Vec<u8> {
     let measurement = "ab".repeat(32);
     format!(
-        r#"{{"version": {version}, "backends": ["wasmtime"], "accept_unprotected": true, {extra}
-            "replicas": [{{"id": 0, "address": "a:1"}}, {{"id": 7, "address": "b:1"}}],
+        r#"{{"version": {version}, "admissions": {{}}, {extra}
+            "attestation": {{"accept_unprotected": true, "vouch_for_launch": false, "sgx": null}},
+            "replicas": [{{"id": 0, "address": "a:1", "backend": "wasmtime"}},
+                         {{"id": 7, "address": "b:1", "backend": "wasmtime"}}],
             "owners": [{{"name": "ada", "exchange_key": "{measurement}"}}],
             "implementations": [
               {{"compartment": "execution", "language": "rust", "measurement": "{measurement}"}}]}}"#
@@ -21,8 +23,7 @@ fn document(version: u32, extra: &str) -> Vec<u8> {
 fn the_documented_form_is_read_and_written() {
     let (compartment, language) = (Compartment::Execution, "rust".into());
     let modules = vec![Implementation { compartment, language, measurement: [0xab; 32] }];
-    let replicas =
-        [(0, "a:1"), (7, "b:1")].map(|(id, address)| Replica { id, address: address.into() });
+    let replicas = [(0, "a:1"), (7, "b:1")].map(|(id, address)| Replica::new(id, address));
     let mut policy = Policy::unprotected(modules, replicas.into());
     policy.owners.push(Owner { name: "ada".into(), exchange_key: [0xab; 32] });
     assert_eq!((policy.seat_of(7), policy.seat_of(1)), (Some(1), None));

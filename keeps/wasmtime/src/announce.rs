@@ -1,9 +1,11 @@
 //! Puts the keep's evidence in front of the module's output.
 
-use crate::Error;
-use splitbft_evidence::Evidence;
+use crate::{Error, gramine};
+use splitbft_evidence::{Backend, Opening, Origin, report_data};
+use splitbft_wire::frame::Hello;
 use splitbft_wire::{Digest, decode, frame};
 use std::io::{self, Read, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -16,8 +18,20 @@ pub struct Announcer<R, W> {
     pub input: R,
     pub output: W,
     pub measurement: Digest,
+    /// In an enclave, Gramine's attestation folder.
+    pub attestation: Option<PathBuf>,
     pub held: Vec<u8>,
     pub announced: Arc<AtomicBool>,
+}
+
+impl<R, W> Announcer<R, W> {
+    fn origin(&self, hello: &Hello) -> Result<Origin, Error> {
+        let Some(folder) = &self.attestation else {
+            return Ok(Origin::new(Backend::Wasmtime, self.measurement, Vec::new()));
+        };
+        let quote = gramine::quote(folder, &report_data(&self.measurement, hello))?;
+        Ok(Origin::new(Backend::GramineSgx, self.measurement, quote))
+    }
 }
 
 impl<R: Read, W> Read for Announcer<R, W> {
@@ -43,7 +57,7 @@ impl<R, W: Write> Write for Announcer<R, W> {
         };
         let hello = hello.ok_or_else(|| io::Error::other(Error::NoHello))?;
         let mut opening = Vec::new();
-        frame::put(&mut opening, &Evidence::unprotected(self.measurement, hello));
+        frame::put(&mut opening, &Opening::Ok(self.origin(&hello).map_err(io::Error::other)?));
         opening.append(&mut self.held);
         self.output.write_all(&opening)?;
         self.announced.store(true, Relaxed);

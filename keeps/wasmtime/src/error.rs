@@ -23,6 +23,10 @@ pub enum Error {
     Exit(u32),
     #[error("the module must write a Hello frame before it does anything else")]
     NoHello,
+    #[error("this is no SGX enclave with DCAP attestation; run `splitbft doctor`")]
+    NoEnclave,
+    #[error("the enclave got no quote: {0}; run `splitbft doctor`")]
+    Quote(io::Error),
     #[error("the module neither read nor exited for {} s", .0.as_secs())]
     Overdue(Duration),
     #[error("the module wrote over {} MiB without reading", .0 >> 20)]

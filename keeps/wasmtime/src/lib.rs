@@ -2,7 +2,7 @@
 //!
 //! [`serve`] is the whole keep process. [`Runtime`] runs modules inside another process,
 //! with a chosen seed, for tests and the simulator. A keep protects the machine from the
-//! module. It does not hide the module's memory from the machine.
+//! module. Only in an enclave is the module's memory hidden from the machine.
 
 mod announce;
 #[cfg(target_os = "linux")]
@@ -10,6 +10,7 @@ mod confine;
 mod crypto;
 mod error;
 mod gauge;
+mod gramine;
 mod process;
 mod runtime;
 mod stepped;
@@ -17,7 +18,7 @@ mod wasi;
 
 pub use error::Error;
 pub use gauge::MemoryUse;
-pub use process::serve;
-pub use runtime::{AGREEMENT_MEMORY, EXECUTION_MEMORY, Module, Runtime};
-pub use splitbft_runner::Builtin;
+pub use process::{serve, serve_in_enclave};
+pub use runtime::{Module, Runtime};
+pub use splitbft_runner::{AGREEMENT_MEMORY, Builtin, EXECUTION_MEMORY};
 pub use stepped::Stepped;

@@ -2,12 +2,16 @@
 
 use crate::announce::Announcer;
 use crate::runtime::on_large_stack;
-use crate::{Builtin, Error, Module, Runtime};
+use crate::{Builtin, Error, Module, Runtime, gramine};
 use rustix::fd::BorrowedFd;
 use rustix::process::{Resource, Rlimit, setrlimit};
-use splitbft_wire::Digest;
+use splitbft_evidence::Opening;
+use splitbft_runner::native::Place;
 use splitbft_wire::crypto::sha256;
+use splitbft_wire::frame;
+use splitbft_wire::limits::MAX_FRAME;
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -24,20 +28,55 @@ pub fn serve(wasm: &[u8], builtins: &[Builtin]) -> Result<(), Error> {
         .map_err(Error::system("disable core dumps"))?;
     let module = Runtime::new(builtins)?.compile(wasm)?;
     // A confined process can start no thread.
-    on_large_stack(|| confine_and_run(&module, sha256(&[wasm])))
+    on_large_stack(|| {
+        #[cfg(target_os = "linux")]
+        crate::confine::confine(module.compiles())?;
+        run(&module, wasm, None, &Arc::default())
+    })
 }
 
-fn confine_and_run(module: &Module, measurement: Digest) -> Result<(), Error> {
-    #[cfg(target_os = "linux")]
-    crate::confine::confine(module.compiles())?;
+/// As [`serve`], under Gramine, whose attestation folder is `attestation`. The module comes as the
+/// first frame on stdin, so that one signed enclave runs any module, and quotes which.
+///
+/// Gramine has no seccomp, and its manifest does the confining.
+pub fn serve_in_enclave(attestation: &Path, builtins: &[Builtin]) -> Result<(), Error> {
+    let announced = Arc::default();
+    let start = || {
+        let wasm = receive_module().map_err(Error::Stdio)?;
+        gramine::check(attestation)?;
+        let module = Runtime::in_place(Place::Enclave, builtins)?.compile(&wasm)?;
+        on_large_stack(|| run(&module, &wasm, Some(attestation), &announced))
+    };
+    // Gramine may join stderr to stdout, where the host would take the cause for a frame.
+    start().inspect_err(|error| {
+        if !announced.load(Relaxed) {
+            let mut opening = Vec::new();
+            frame::put(&mut opening, &Opening::Err(error.to_string()));
+            let _ = Unbuffered(rustix::stdio::stdout()).write_all(&opening);
+        }
+    })
+}
 
+fn receive_module() -> io::Result<Vec<u8>> {
+    let (mut input, mut length) = (Unbuffered(rustix::stdio::stdin()), [0; 4]);
+    input.read_exact(&mut length)?;
+    let mut wasm = vec![0; (u32::from_le_bytes(length) as usize).min(MAX_FRAME)];
+    input.read_exact(&mut wasm).map(|()| wasm)
+}
+
+fn run(
+    module: &Module,
+    wasm: &[u8],
+    attestation: Option<&Path>,
+    announced: &Arc<AtomicBool>,
+) -> Result<(), Error> {
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(Error::system("draw a random seed"))?;
-    let announced = Arc::new(AtomicBool::new(false));
     let stdio = Announcer {
         input: Unbuffered(rustix::stdio::stdin()),
         output: Unbuffered(rustix::stdio::stdout()),
-        measurement,
+        measurement: sha256(&[wasm]),
+        attestation: attestation.map(Path::to_owned),
         held: Vec::new(),
         announced: announced.clone(),
     };

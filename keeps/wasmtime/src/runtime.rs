@@ -4,17 +4,12 @@ use crate::gauge::Gauge;
 use crate::wasi::{self, Stdio};
 use crate::{Error, crypto};
 use splitbft_provider::Provider;
-use splitbft_runner::native::{self, Applications, MemoryCap, OutOfMemory, Runner};
-use splitbft_runner::{Builtin, RUNNER_MODULE, SERVICE_EXPORT};
+use splitbft_runner::native::{self, Applications, MemoryCap, OutOfMemory, Place, Runner};
+use splitbft_runner::{AGREEMENT_MEMORY, Builtin, EXECUTION_MEMORY, RUNNER_MODULE, SERVICE_EXPORT};
 use std::io::{Read, Write};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 use wasmtime::{Caller, Engine, ExternType, InstancePre, Linker, Memory, Store};
-
-/// The memory cap of a module that imports the runner.
-pub const EXECUTION_MEMORY: usize = 3 << 30;
-/// The memory cap of any other module.
-pub const AGREEMENT_MEMORY: usize = 128 << 20;
 
 /// What the imports of one running module work on.
 pub(crate) struct State {
@@ -42,6 +37,7 @@ pub(crate) fn parts<'a>(
 /// Compiles modules. At most 64 of those that import the runner may run at once.
 pub struct Runtime {
     linker: Linker<State>,
+    place: Place,
     builtins: Vec<Builtin>,
     /// Compiled along with the first module that imports the runner.
     applications: Mutex<Option<Applications>>,
@@ -49,8 +45,12 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn new(builtins: &[Builtin]) -> Result<Self, Error> {
-        let linker = linker().map_err(|error| Error::Engine(format!("{error:#}")))?;
-        Ok(Self { linker, builtins: builtins.to_vec(), applications: Mutex::default() })
+        Self::in_place(Place::Process, builtins)
+    }
+
+    pub(crate) fn in_place(place: Place, builtins: &[Builtin]) -> Result<Self, Error> {
+        let linker = linker(place).map_err(|error| Error::Engine(format!("{error:#}")))?;
+        Ok(Self { linker, place, builtins: builtins.to_vec(), applications: Mutex::default() })
     }
 
     /// Running the result opens no file, so a confined process can do it.
@@ -79,14 +79,14 @@ impl Runtime {
         if let Some(applications) = &*compiled {
             return Ok(applications.clone());
         }
-        let applications = Applications::compile(&self.builtins)
+        let applications = Applications::compile(self.place, &self.builtins)
             .map_err(|error| Error::Builtin(format!("{error:#}")))?;
         Ok(compiled.insert(applications).clone())
     }
 }
 
-fn linker() -> wasmtime::Result<Linker<State>> {
-    let mut linker = Linker::new(&Engine::new(&native::compartment_config())?);
+fn linker(place: Place) -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::new(&Engine::new(&native::compartment_config(place))?);
     wasi::add_to_linker(&mut linker)?;
     crypto::add_to_linker(&mut linker)?;
     native::add_to_linker(&mut linker, |state: &mut State| {
@@ -144,12 +144,14 @@ impl Module {
         stdio: impl Stdio + 'static,
     ) -> Result<(), Error> {
         let runner = self.applications.clone().map(Runner::new);
+        // An Execution that is linked for Enarx has its runner inside.
+        let is_execution = self.prepared.module().get_export(SERVICE_EXPORT).is_some();
         let state = State {
             stdio: Box::new(stdio),
             seed: seed.to_vec(),
             provider: Provider::default(),
             gauge: self.gauge.clone(),
-            cap: MemoryCap(if runner.is_some() { EXECUTION_MEMORY } else { AGREEMENT_MEMORY }),
+            cap: MemoryCap(if is_execution { EXECUTION_MEMORY } else { AGREEMENT_MEMORY }),
             runner,
             memory: None,
         };

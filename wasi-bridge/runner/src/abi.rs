@@ -142,21 +142,46 @@ impl Invocation {
         a: Span,
         b: Span,
     ) -> Result<Step, E::Error> {
+        match self.pass(execution, memory, a, b)? {
+            Some(early) => Ok(early),
+            None => self.serve(execution, service, a.length, b.length),
+        }
+    }
+
+    /// The first half of a `call`: copies its arguments, unless it ends early.
+    pub fn pass<E: Execution + ?Sized>(
+        &mut self,
+        execution: &mut E,
+        memory: &[u8],
+        a: Span,
+        b: Span,
+    ) -> Result<Option<Step>, Fault> {
         let Some((a_range, b_range)) = a.within(memory.len()).zip(b.within(memory.len())) else {
-            return Ok(self.bad_pointer()?);
+            return self.bad_pointer().map(Some);
         };
         let length = a.length.checked_add(b.length).filter(|sum| *sum <= self.scratch.length);
         let Some(length) = length else {
-            return Ok(Step::Unwind(Outcome::ArgumentsTooLarge));
+            return Ok(Some(Step::Unwind(Outcome::ArgumentsTooLarge)));
         };
         if !self.charge(cost::import(length)) {
-            return Ok(Step::Unwind(Outcome::OutOfFuel));
+            return Ok(Some(Step::Unwind(Outcome::OutOfFuel)));
         }
         let after_a = self.scratch.pointer.checked_add(a.length).ok_or(Fault::ExecutionPointer)?;
         execution.write(self.scratch.pointer, &memory[a_range])?;
         execution.write(after_a, &memory[b_range])?;
+        Ok(None)
+    }
+
+    /// The second half of a `call`, which needs nothing of the application's memory.
+    pub fn serve<E: Execution + ?Sized>(
+        &mut self,
+        execution: &mut E,
+        service: u32,
+        a_length: u32,
+        b_length: u32,
+    ) -> Result<Step, E::Error> {
         self.result = Span::default();
-        let length = match self.serve(execution, service, a.length, b.length)? {
+        let length = match self.ask(execution, service, a_length, b_length)? {
             -1 => -1,
             -2 => return Ok(Step::Unwind(Outcome::Stopped)),
             packed @ 0.. => {
@@ -202,7 +227,7 @@ impl Invocation {
         self.fuel.is_some_and(|fuel| fuel.left < 0)
     }
 
-    fn serve<E: Execution + ?Sized>(
+    fn ask<E: Execution + ?Sized>(
         &mut self,
         execution: &mut E,
         service: u32,

@@ -1,7 +1,7 @@
 //! Runs applications for the Execution compartment. `docs/imports.md` gives the ABI.
 //!
 //! [`abi`], [`handles`] and [`metering`] hold the rules and know no engine. [`native`] binds
-//! them to wasmtime.
+//! them to wasmtime, and `wasi-bridge/linked` to wasmi.
 
 pub mod abi;
 pub mod handles;
@@ -15,6 +15,10 @@ pub const RUNNER_MODULE: &str = "splitbft_runner_1";
 pub const APPLICATION_INTERFACE: &str = "splitbft_app_1";
 /// The function that Execution exports to serve applications.
 pub const SERVICE_EXPORT: &str = "splitbft_service";
+/// The most memory that Execution may have.
+pub const EXECUTION_MEMORY: usize = 3 << 30;
+/// The most memory that another compartment may have.
+pub const AGREEMENT_MEMORY: usize = 128 << 20;
 /// The most memory that a builtin may have.
 pub const BUILTIN_MEMORY: usize = 256 << 20;
 

@@ -11,7 +11,7 @@ use crate::signals;
 use anyhow::{bail, ensure};
 use serde_json::json;
 use splitbft_client::Config;
-use splitbft_evidence::{Policy, Replica, check_address};
+use splitbft_evidence::{Attestation, Backend, Policy, Replica, check_address};
 use splitbft_owner::{Layout, Owner, Proposal, Restore};
 use splitbft_wire::crypto::SigningKey;
 use splitbft_wire::limits::MAX_REVISION_FLOOR;
@@ -46,6 +46,11 @@ pub struct Options {
     #[arg(long, value_name = "ADDRESSES", value_delimiter = ',', conflicts_with = "dir")]
     #[arg(value_parser = address)]
     nodes: Vec<String>,
+    /// What runs the nodes' keeps [default: what ran the backup's]
+    #[arg(long)]
+    backend: Option<Backend>,
+    #[command(flatten)]
+    rules: owners::Rules,
     /// Raise the store's revision to this, and compact there. 0 keeps the revision and the history
     /// [default: the microseconds since 1970]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_REVISION_FLOOR))]
@@ -68,7 +73,12 @@ pub async fn run(options: Options, location: &Location, json: bool) -> anyhow::R
         check_origin(&backup, &owner)?;
         // No cluster makes a million revisions a second, so this is above any that was given out.
         let now = SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64;
-        let plan = Plan { backup, owner, revision_floor: options.revision_floor.unwrap_or(now) };
+        let (revision_floor, attestation) =
+            (options.revision_floor.unwrap_or(now), options.rules.read()?);
+        let policy = Policy::parse(&backup.contents.chain.last().step.decision.policy)?;
+        let backend = options.backend.or(policy.sole_backend());
+        let backend = backend.ok_or(splitbft_owner::Error::WhichBackend)?;
+        let plan = Plan { backup, owner, revision_floor, backend, attestation };
         match (&options.dir, &options.propose) {
             (Some(path), _) => {
                 plan.check_alone()?;
@@ -106,10 +116,16 @@ struct Plan {
     backup: Backup,
     owner: Owner,
     revision_floor: u64,
+    backend: Backend,
+    attestation: Option<Attestation>,
 }
 
 impl Plan {
     fn check_alone(&self) -> Result<(), Usage> {
+        if self.backend.needs_sgx() {
+            let fix = "Use --propose and --nodes, or give --backend and --attestation";
+            return Err(Usage(format!("a `dev` cluster cannot run on {}. {fix}", self.backend)));
+        }
         match self.backup.contents.chain.last().roster().owner_threshold {
             1 => Ok(()),
             threshold => Err(Usage(format!(
@@ -121,7 +137,8 @@ impl Plan {
 
     /// The owners judge what the nodes' disks hold, which must be this file.
     async fn propose(&self, restore: Restore) -> anyhow::Result<Proposal> {
-        let restore = Restore { revision_floor: self.revision_floor, ..restore };
+        let (revision_floor, attestation) = (self.revision_floor, self.attestation.clone());
+        let restore = Restore { revision_floor, attestation, ..restore };
         let proposal = self.owner.propose_restore(&restore, &owners::reporter()).await?;
         let (roster, contents) = (proposal.roster(), &self.backup.contents);
         let kept = (roster.predecessor, roster.kept.map_or(0, |kept| kept.height));
@@ -157,7 +174,8 @@ impl Plan {
         let mut policy = Policy::parse(&self.backup.contents.chain.last().step.decision.policy)?;
         (0..).zip(&mut policy.replicas).for_each(|(id, replica)| replica.id = id);
         let layout = Layout::of(old, &policy);
-        let replicas = nodes.start_new(directory, &addresses, &layout).await?;
+        let backends = vec![self.backend; count.into()];
+        let replicas = nodes.start_new(directory, &addresses, &layout, &backends).await?;
         let restore = Restore {
             replicas: replicas.clone(),
             allow: owners::builtin_modules(),
@@ -191,8 +209,11 @@ impl Plan {
         if path.exists() {
             bail!("{} exists. Name a new file for the proposal", path.display());
         }
-        let replicas =
-            (0..).zip(nodes).map(|(id, address)| Replica { id, address: address.clone() });
+        let replicas = (0..).zip(nodes).map(|(id, address)| Replica {
+            id,
+            address: address.clone(),
+            backend: self.backend,
+        });
         let proposal =
             self.propose(Restore { replicas: replicas.collect(), ..Restore::default() }).await?;
         proposal.write(path)?;

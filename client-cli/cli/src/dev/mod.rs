@@ -33,6 +33,7 @@ and replicas, but leaves a killed replica down.
 Examples:
   splitbft dev
   splitbft dev --dir /tmp/five --replicas 5 --port 0 --quota 64MiB
+  splitbft dev --dir /tmp/mixed --backend enarx --backend 0:wasmtime
   splitbft dev --dir /tmp/mine --module all:execution=rust --module 2:preparation=mine.wasm")]
 pub struct Options {
     /// A new or empty directory, or one that holds a cluster to resume
@@ -50,9 +51,6 @@ pub struct Options {
     quota: Option<u64>,
     #[command(flatten)]
     layout: layout::Options,
-    /// What runs the keeps
-    #[arg(long, default_value = "wasmtime", value_parser = ["wasmtime"])]
-    backend: String,
 }
 
 pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {

@@ -8,7 +8,7 @@ use crate::{keep, signals};
 use anyhow::{Context, anyhow};
 use futures_util::future::select_all;
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use splitbft_evidence::Replica;
+use splitbft_evidence::{Backend, Replica};
 use splitbft_owner::Layout;
 use splitbft_wire::roster::Compartment;
 use std::io::{self, ErrorKind};
@@ -50,12 +50,13 @@ impl Replicas {
         directory: &Directory,
         addresses: &[SocketAddr],
         layout: &Layout,
+        backends: &[Backend],
     ) -> anyhow::Result<Vec<Replica>> {
         let fix = "choose other ports with --port, or free ones with --port 0";
         let mut replicas = Vec::new();
-        for (id, listen) in (0..).zip(addresses) {
-            let address = self.start(directory, id, *listen, Some(layout), fix).await?.to_string();
-            replicas.push(Replica { id, address });
+        for ((id, listen), &backend) in (0..).zip(addresses).zip(backends) {
+            let address = self.start(directory, id, *listen, backend, Some(layout), fix).await?;
+            replicas.push(Replica { id, address: address.to_string(), backend });
         }
         Ok(replicas)
     }
@@ -67,15 +68,17 @@ impl Replicas {
         directory: &Directory,
         id: u16,
         listen: SocketAddr,
+        backend: Backend,
         layout: Option<&Layout>,
         fix: &str,
     ) -> anyhow::Result<SocketAddr> {
+        keep::Launchers::here()?.find(backend)?;
         let is_held = |error: &io::Error| error.kind() == ErrorKind::AddrInUse;
         signals::outwait_the_dying(async || TcpListener::bind(listen).map(drop), is_held)
             .await
             .map_err(|cause| anyhow!("replica {id} cannot listen on {listen}: {cause}; {fix}"))?;
 
-        let mut running = Running::spawn(directory.replica(id), id, listen, layout)
+        let mut running = Running::spawn(directory.replica(id), id, listen, backend, layout)
             .with_context(|| format!("cannot start replica {id}"))?;
         let stdout = running.node.stdout.take().context("its stdout is piped")?;
         self.running.push(running);
@@ -177,6 +180,7 @@ impl Running {
         directory: PathBuf,
         id: u16,
         listen: SocketAddr,
+        backend: Backend,
         layout: Option<&Layout>,
     ) -> anyhow::Result<Self> {
         // The keeps of a killed node then pass to this process, which can wait for their end.
@@ -187,7 +191,7 @@ impl Running {
         });
         let node = keep::this_program()
             .args(["node", "--json", "--parent", &std::process::id().to_string()])
-            .args(["--listen", &listen.to_string(), "--dir"])
+            .args(["--backend", backend.name(), "--listen", &listen.to_string(), "--dir"])
             .arg(&directory)
             .args(modules)
             .stdin(Stdio::null())

@@ -15,9 +15,10 @@ pub async fn found(
 ) -> anyhow::Result<Owner> {
     let count = options.replicas.unwrap_or(DEFAULT_REPLICAS);
     let addresses = addresses(options.port.unwrap_or(DEFAULT_PORT), count)?;
+    let backends = options.layout.backends(count)?;
     let layout = options.layout.install(count, &directory.modules())?;
     exit::note(format_args!("starting {count} replicas in {}", directory.root().display()));
-    let listed = replicas.start_new(directory, &addresses, &layout).await?;
+    let listed = replicas.start_new(directory, &addresses, &layout, &backends).await?;
 
     let mut owner = Owner::create(directory.owner())?;
     let mut file = ClusterFile { layout, ..ClusterFile::single(owner.public_key(), listed) };
@@ -108,13 +109,15 @@ fn check_options(
     replicas: &[Replica],
     quota: u64,
 ) -> Result<(), (&'static str, String)> {
-    let Replica { id, address } = &replicas[0];
+    let Replica { id, address, .. } = &replicas[0];
     let fits =
         |port: u16| port == 0 || address.ends_with(&format!(":{}", port.saturating_add(*id)));
     if options.replicas.is_some_and(|count| usize::from(count) != replicas.len()) {
         Err(("--replicas", format!("{} replicas", replicas.len())))
     } else if options.port.is_some_and(|port| !fits(port)) {
         Err(("--port", format!("replica {id} on {address}")))
+    } else if let Some(Replica { id, backend, .. }) = options.layout.on_other_backend(replicas) {
+        Err(("--backend", format!("replica {id} on {backend}")))
     } else if options.quota.is_some_and(|given| given != quota) {
         Err(("--quota", format!("a quota of {quota} bytes")))
     } else {
@@ -126,7 +129,7 @@ fn check_options(
 pub async fn start_again(
     directory: &Directory,
     replicas: &mut Replicas,
-    Replica { id, address }: &Replica,
+    Replica { id, address, backend }: &Replica,
 ) -> anyhow::Result<()> {
     let Some(listen) = node::resolve(address).ok().filter(|listen| listen.ip().is_loopback())
     else {
@@ -134,7 +137,7 @@ pub async fn start_again(
         return Ok(());
     };
     let fix = "a cluster keeps its ports, so stop what listens there, such as a `splitbft node`";
-    replicas.start(directory, *id, listen, None, fix).await.map(drop)
+    replicas.start(directory, *id, listen, *backend, None, fix).await.map(drop)
 }
 
 /// Signs the best history on the disks over to the waiting nodes, with nobody to check it.

@@ -47,7 +47,7 @@ async fn look_at(address: &str) -> Seen {
 /// Waits until nodes that were just started have read their logs and started their keeps.
 pub async fn await_answers(replicas: &[Replica]) -> anyhow::Result<()> {
     let (progress, deadline) = (Progress::default(), Instant::now() + START_LIMIT);
-    for (done, Replica { id, address }) in (0..).zip(replicas) {
+    for (done, Replica { id, address, .. }) in (0..).zip(replicas) {
         while matches!(look_at(address).await, Seen::Silent) {
             anyhow::ensure!(Instant::now() < deadline, "replica {id} took over {START_LIMIT:?}");
             progress.update("starting replicas", done, replicas.len() as u64);

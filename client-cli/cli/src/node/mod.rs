@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 pub use modules::{Modules, named_choice};
 use settings::Settings;
 pub use settings::{directory_name, resolve};
+use splitbft_evidence::Backend;
 use splitbft_host::{Error, Node};
 use splitbft_wire::roster::Compartment;
 use std::convert::Infallible;
@@ -22,8 +23,8 @@ The replica starts three fresh keeps, and has no vote until the owners seat them
 `admit` or `recover`. A running `dev` does that by itself. The log goes to stderr.
 
 Its address is --listen, or else `listen` in DIR/node.toml, or else, for a directory named \
-replica-I, that of replica I in the cluster.toml beside it. Its modules are chosen in the same \
-order. If nothing names them, replica-I takes its turn in the diverse mix, and any other runs Rust.
+replica-I, that of replica I in the cluster.toml beside it. Its modules and backend are chosen in \
+the same order. If nothing names them, replica-I takes its turn in the diverse mix, and any other runs Rust.
 
 Examples:
   splitbft node --dir .splitbft/dev/replica-2
@@ -37,6 +38,9 @@ pub struct Options {
     listen: Option<SocketAddr>,
     #[command(flatten)]
     modules: Modules,
+    /// What runs its keeps: wasmtime, enarx, enarx-sgx or gramine-sgx [default: wasmtime]
+    #[arg(long)]
+    backend: Option<Backend>,
     /// Die with the parent process, which has this id
     #[arg(long, hide = true, value_name = "PID")]
     parent: Option<u32>,
@@ -72,8 +76,8 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
 
 async fn serve(options: &Options, json: bool) -> anyhow::Result<Infallible> {
     let directory = &options.dir;
-    let Settings { listen, cluster_id, modules } =
-        Settings::read(directory, options.listen, &options.modules)?;
+    let Settings { listen, cluster_id, modules, backend } = Settings::read(options)?;
+    keep::Launchers::here()?.find(backend)?;
     std::fs::create_dir_all(directory)
         .with_context(|| format!("cannot make the directory {}", directory.display()))?;
     let bind = async || Node::bind(directory, listen, cluster_id).await;
@@ -87,7 +91,7 @@ async fn serve(options: &Options, json: bool) -> anyhow::Result<Infallible> {
     })?;
     let keeps = || {
         let [preparation, confirmation, execution] = Compartment::ALL
-            .map(|compartment| keep::command(compartment, &modules[compartment as usize]));
+            .map(|compartment| keep::launch(compartment, &modules[compartment as usize], backend));
         Ok([preparation?, confirmation?, execution?])
     };
     Ok(node.serve(keeps).await?)

@@ -1,12 +1,12 @@
 //! What a replica's operator chooses: in `node.toml`, or in the `cluster.toml` beside the replica.
 
-use super::Modules;
+use super::{Modules, Options};
 use crate::exit::Usage;
 use anyhow::{Context, anyhow, ensure};
 use hex::FromHex;
 use serde::Deserialize;
-use splitbft_evidence::Language;
-use splitbft_owner::{Choice, ClusterFile, Layout, parse_compartment};
+use splitbft_evidence::{Backend, Language};
+use splitbft_owner::{Choice, ClusterFile, parse_compartment};
 use splitbft_wire::Digest;
 use splitbft_wire::roster::Compartment;
 use std::collections::BTreeMap;
@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 const FILE: &str = "node.toml";
 const DIRECTORY_PREFIX: &str = "replica-";
+const UNLISTED: &str = "it is no D/replica-I that a D/cluster.toml lists";
 const VERSION: u32 = 1;
 const MAX_FILE: u64 = 64 * 1024;
 
@@ -25,6 +26,7 @@ pub struct Settings {
     pub cluster_id: Option<Digest>,
     /// By compartment.
     pub modules: [Choice; 3],
+    pub backend: Backend,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,48 +37,60 @@ struct Typed {
     listen: Option<String>,
     cluster_id: Option<String>,
     mix: Option<String>,
+    backend: Option<String>,
     #[serde(default)]
     modules: BTreeMap<String, String>,
 }
 
 impl Settings {
-    /// The flags, `listen` and `modules`, override the files.
-    pub fn read(
-        directory: &Path,
-        listen: Option<SocketAddr>,
-        modules: &Modules,
-    ) -> Result<Self, Usage> {
-        let path = directory.join(FILE);
+    /// The flags override the files.
+    pub fn read(options: &Options) -> Result<Self, Usage> {
+        let (directory, path) = (&options.dir, options.dir.join(FILE));
         let mistake = |error: anyhow::Error| {
             Usage(format!("{}: {error:#}", path.display()).trim_end().into())
         };
         let typed = Typed::read(&path).map_err(mistake)?;
-        let (typed_listen, cluster_id) = (typed.listen(), typed.cluster_id());
+        let listen = options.listen.or(typed.listen().map_err(mistake)?);
+        let backend = options.backend.or(typed.backend().map_err(mistake)?);
         let typed_modules = typed.modules(directory).map_err(mistake)?;
-        let [preparation, confirmation, execution] = Compartment::ALL.map(|compartment| {
-            let given = modules.choice(compartment).or_else(|| typed_modules.choice(compartment));
-            match given.map_or_else(|| choice_beside(directory, compartment), Ok) {
-                Ok(Choice::File(path)) if !path.is_file() => Err(Usage(format!(
-                    "the module {} is not a file. Name one, or rust, c or assemblyscript",
-                    path.display()
-                ))),
-                choice => choice.map_err(|error| Usage(error.to_string())),
-            }
-        });
-        Ok(Self {
-            cluster_id: cluster_id.map_err(mistake)?,
-            modules: [preparation?, confirmation?, execution?],
-            listen: match listen.or(typed_listen.map_err(mistake)?) {
-                Some(listen) => listen,
-                None => address_beside(directory).map_err(|cause| {
-                    Usage(format!(
-                        "the replica in {} has no address: {cause:#}. Give --listen ADDRESS, \
-                         or set `listen` in its {FILE}",
-                        directory.display()
-                    ))
-                })?,
-            },
-        })
+        let given = Compartment::ALL
+            .map(|it| options.modules.choice(it).or_else(|| typed_modules.choice(it)));
+
+        // A node that is told all does not depend on the file beside it.
+        let is_told = listen.is_some() && backend.is_some() && given.iter().all(Option::is_some);
+        let place = place(directory).filter(|_| !is_told);
+        let beside = place.as_ref().filter(|(_, path)| path.exists());
+        let file = beside.map(|(_, path)| ClusterFile::read(path)).transpose();
+        let file = file.map_err(|error| Usage(error.to_string()))?;
+        let id = place.map(|(id, _)| id);
+        let listed = file.iter().flat_map(|file| &file.replicas).find(|it| Some(it.id) == id);
+
+        let layout = file.as_ref().map(|file| file.layout.clone()).unwrap_or_default();
+        let usual = |it| id.map_or(Choice::Builtin(Language::Rust), |id| layout.choice(id, it));
+        let modules =
+            Compartment::ALL.map(|it| given[it as usize].clone().unwrap_or_else(|| usual(it)));
+        modules.iter().try_for_each(check_module)?;
+        let listed_address = || resolve(&listed.context(UNLISTED)?.address);
+        let listen = listen.map_or_else(listed_address, Ok).map_err(|cause| {
+            Usage(format!(
+                "the replica in {} has no address: {cause:#}. Give --listen ADDRESS, \
+                 or set `listen` in its {FILE}",
+                directory.display()
+            ))
+        })?;
+        let backend = backend.or(listed.map(|it| it.backend)).or(file.map(|it| it.backend));
+        let cluster_id = typed.cluster_id().map_err(mistake)?;
+        Ok(Self { listen, cluster_id, modules, backend: backend.unwrap_or_default() })
+    }
+}
+
+fn check_module(choice: &Choice) -> Result<(), Usage> {
+    match choice {
+        Choice::File(path) if !path.is_file() => Err(Usage(format!(
+            "the module {} is not a file. Name one, or rust, c or assemblyscript",
+            path.display()
+        ))),
+        _ => Ok(()),
     }
 }
 
@@ -107,6 +121,11 @@ impl Typed {
     fn listen(&self) -> anyhow::Result<Option<SocketAddr>> {
         let parse = |text| address(text).map_err(|fix| anyhow!("listen = {text:?}: {fix}"));
         self.listen.as_deref().map(parse).transpose()
+    }
+
+    fn backend(&self) -> anyhow::Result<Option<Backend>> {
+        let parse = |text: &str| text.parse().map_err(|fix| anyhow!("backend = {text:?}: {fix}"));
+        self.backend.as_deref().map(parse).transpose()
     }
 
     fn modules(&self, directory: &Path) -> anyhow::Result<Modules> {
@@ -142,26 +161,11 @@ pub fn directory_name(id: u16) -> String {
 }
 
 /// For a directory named `replica-I`: I, and the path of the `cluster.toml` beside it.
-fn place(directory: &Path) -> anyhow::Result<(u16, PathBuf)> {
-    let mut directory = std::path::absolute(directory)?;
+fn place(directory: &Path) -> Option<(u16, PathBuf)> {
+    let mut directory = std::path::absolute(directory).ok()?;
     if directory.ends_with("..") {
-        directory = directory.canonicalize()?;
+        directory = directory.canonicalize().ok()?;
     }
-    let name = directory.file_name().and_then(|name| name.to_str());
-    let id = name.and_then(|name| name.strip_prefix(DIRECTORY_PREFIX)?.parse::<u16>().ok());
-    let id = id.context("its directory is not named like D/replica-0")?;
-    Ok((id, directory.with_file_name(ClusterFile::NAME)))
-}
-
-fn address_beside(directory: &Path) -> anyhow::Result<SocketAddr> {
-    let (id, path) = place(directory)?;
-    let replicas = ClusterFile::read(&path)?.replicas;
-    let replica = replicas.iter().find(|replica| replica.id == id);
-    resolve(&replica.with_context(|| format!("{} has no replica {id}", path.display()))?.address)
-}
-
-fn choice_beside(directory: &Path, compartment: Compartment) -> anyhow::Result<Choice> {
-    let Ok((id, path)) = place(directory) else { return Ok(Choice::Builtin(Language::Rust)) };
-    let layout = if path.exists() { ClusterFile::read(&path)?.layout } else { Layout::default() };
-    Ok(layout.choice(id, compartment))
+    let id = directory.file_name()?.to_str()?.strip_prefix(DIRECTORY_PREFIX)?.parse().ok()?;
+    Some((id, directory.with_file_name(ClusterFile::NAME)))
 }

@@ -1,11 +1,11 @@
 //! `admit`: change the roster of a cluster that has a quorum.
 
 use super::proposals::{self, Stage};
-use super::{Location, Modules, hex_32, print_cluster, reporter};
+use super::{Location, Modules, Rules, hex_32, print_cluster, reporter};
 use crate::exit::{self, Usage};
 use crate::signals;
 use serde_json::json;
-use splitbft_evidence::Replica;
+use splitbft_evidence::Backend;
 use splitbft_owner::{Change, Event, NamedOwner, Owner, Seating};
 use splitbft_wire::crypto::VerifyingKey;
 use splitbft_wire::{Digest, PublicKey};
@@ -21,7 +21,8 @@ Example:
 
 --timeout is the longest wait without progress, 60 seconds by default.";
 
-const CHANGES: [&str; 9] = [
+const CHANGES: [&str; 10] = [
+    "attestation",
     "replica",
     "remove",
     "add_owner",
@@ -44,6 +45,11 @@ pub struct Options {
     /// Give that replica's seats to the node at this address
     #[arg(long, value_name = "HOST:PORT", requires = "replica", conflicts_with = "add")]
     move_to: Option<String>,
+    /// What runs that replica's keeps from now on [default: what does now]
+    #[arg(long, requires = "replica")]
+    backend: Option<Backend>,
+    #[command(flatten)]
+    rules: Rules,
     /// Remove this replica
     #[arg(long, value_name = "REPLICA")]
     remove: Option<u16>,
@@ -86,12 +92,15 @@ fn public_key(text: &str) -> Result<PublicKey, String> {
 impl Options {
     fn change(&self) -> anyhow::Result<Change> {
         let seat = self.replica.map(|id| match (self.add.clone(), self.move_to.clone()) {
-            (Some(address), _) => Seating::Added(Replica { id, address }),
-            (_, Some(address)) => Seating::Moved(Replica { id, address }),
+            (Some(address), _) => Seating::Added(id, address),
+            (_, Some(address)) => Seating::Moved(id, address),
             _ => Seating::Restarted(id),
         });
         let change = Change {
             seat,
+            backend: self.backend,
+            modules: None,
+            attestation: self.rules.read()?,
             remove: self.remove,
             add_owners: self.add_owner.clone(),
             remove_owners: self.remove_owner.clone(),

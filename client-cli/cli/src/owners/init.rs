@@ -4,9 +4,9 @@ use super::{Location, builtin_modules, note_public_file, print_cluster, reporter
 use crate::exit::{self, Usage};
 use anyhow::Context;
 use splitbft_client::Config;
-use splitbft_owner::{ClusterFile, Error};
+use splitbft_owner::{ClusterFile, Owner};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const EXAMPLE: &str = "\
 Example:
@@ -43,34 +43,59 @@ pub struct Options {
 pub async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     let file = ClusterFile::read(&options.file)?;
     let mut owner = options.location.open()?;
-    let client = options.client.unwrap_or_else(|| options.file.with_file_name("client"));
-    // With a chain, the directory may be from an earlier try.
-    if owner.chain().is_err() && fs::read_dir(&client).is_ok_and(|mut all| all.next().is_some()) {
-        let cause = format!("{} is not empty; name a new one with --client", client.display());
-        return Err(Usage(cause).into());
+    let founding = Founding::new(&file, &options.file, options.client.as_deref());
+    founding.check(&owner)?;
+    founding.run(&mut owner, json).await
+}
+
+pub struct Founding<'a> {
+    file: &'a ClusterFile,
+    path: &'a Path,
+    client: PathBuf,
+}
+
+impl<'a> Founding<'a> {
+    /// `file` was read from `path`.
+    pub fn new(file: &'a ClusterFile, path: &'a Path, client: Option<&Path>) -> Self {
+        let client = client.map_or_else(|| path.with_file_name("client"), Path::to_owned);
+        Self { file, path, client }
     }
 
-    let root = match owner.found(&file, &builtin_modules(), &reporter()).await {
-        Err(Error::NotOwner) => {
-            let (file, key) = (options.file.display(), owner.public_key());
-            return Err(Usage(format!("{file} must list this owner, whose key is {key}")).into());
+    /// What can be refused without asking a node.
+    pub fn check(&self, owner: &Owner) -> Result<(), Usage> {
+        let (client, key) = (&self.client, owner.public_key());
+        // With a chain, the directory may be from an earlier try.
+        if owner.chain().is_err() && fs::read_dir(client).is_ok_and(|mut all| all.next().is_some())
+        {
+            let client = client.display();
+            return Err(Usage(format!("{client} is not empty; name a new one with --client")));
         }
-        founded => founded?,
-    };
-    let cluster_id = owner.chain()?.cluster_id();
-    let stored = |config: Config| (config.cluster_id, config.principal_seed) == (cluster_id, root);
-    if !Config::load(&client).is_ok_and(stored) {
-        let endpoints = file.replicas.into_iter().map(|replica| replica.address).collect();
-        Config::new(cluster_id, endpoints, root).save(&client).context(
-            "the cluster runs; to get root's key, run `init` again with another --client",
-        )?;
+        if self.file.owners.iter().all(|listed| listed.key != key) {
+            let file = self.path.display();
+            return Err(Usage(format!("{file} must list this owner, whose key is {key}")));
+        }
+        Ok(())
     }
-    owner.finish_founding()?;
 
-    exit::note(format_args!("{} is a client directory with root's key.", client.display()));
-    if owner.chain()?.last().roster().members.len() < 5 {
-        exit::note(FIVE_REPLICAS);
+    pub async fn run(&self, owner: &mut Owner, json: bool) -> anyhow::Result<()> {
+        let Self { file, client, .. } = self;
+        let root = owner.found(file, &builtin_modules(), &reporter()).await?;
+        let cluster_id = owner.chain()?.cluster_id();
+        let stored =
+            |config: Config| (config.cluster_id, config.principal_seed) == (cluster_id, root);
+        if !Config::load(client).is_ok_and(stored) {
+            let endpoints = file.replicas.iter().map(|replica| replica.address.clone()).collect();
+            Config::new(cluster_id, endpoints, root).save(client).context(
+                "the cluster runs; to get root's key, run `init` again with another --client",
+            )?;
+        }
+        owner.finish_founding()?;
+
+        exit::note(format_args!("{} is a client directory with root's key.", client.display()));
+        if owner.chain()?.last().roster().members.len() < 5 {
+            exit::note(FIVE_REPLICAS);
+        }
+        note_public_file(owner)?;
+        print_cluster(owner, &format!("founded cluster {}", hex::encode(cluster_id)), json)
     }
-    note_public_file(&owner)?;
-    print_cluster(&owner, &format!("founded cluster {}", hex::encode(cluster_id)), json)
 }

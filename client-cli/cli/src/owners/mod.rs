@@ -6,11 +6,14 @@ mod owner;
 mod proposals;
 mod recover;
 
+pub use init::Founding;
+pub use proposals::ask;
+
 use crate::progress::Progress;
 use crate::{connection, exit};
 use serde_json::json;
-use splitbft_evidence::{Implementation, Language};
-use splitbft_owner::{Event, Owner};
+use splitbft_evidence::{Attestation, Implementation, Language};
+use splitbft_owner::{ClusterFile, Event, Owner};
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::roster::Compartment;
 use std::path::{Path, PathBuf};
@@ -45,6 +48,10 @@ pub struct Location {
     /// The owner's directory [default: owner/ in the `dev` directory that --cluster names]
     #[arg(long, global = true, env = "SPLITBFT_OWNER", value_name = "DIR", display_order = 94)]
     owner: Option<PathBuf>,
+    /// Where to get SGX collateral: a file, or a PCCS's URL [default: the policy's PCCS]
+    #[arg(long, global = true, env = "SPLITBFT_COLLATERAL", value_name = "SOURCE")]
+    #[arg(display_order = 94)]
+    collateral: Option<String>,
     #[command(flatten)]
     pub connection: connection::Options,
 }
@@ -55,7 +62,23 @@ impl Location {
         let mut owner =
             Owner::open(directory.unwrap_or_else(|| self.connection.directory().join("owner")))?;
         owner.patience = self.connection.timeout().unwrap_or(owner.patience);
+        owner.collateral = self.collateral.clone();
         Ok(owner)
+    }
+}
+
+/// New rules for evidence.
+#[derive(clap::Args)]
+#[group(id = "rules")]
+pub struct Rules {
+    /// Take accept_unprotected, vouch_for_launch and [sgx] from this cluster.toml
+    #[arg(long, value_name = "FILE")]
+    attestation: Option<PathBuf>,
+}
+
+impl Rules {
+    pub fn read(&self) -> Result<Option<Attestation>, splitbft_owner::Error> {
+        self.attestation.as_deref().map(|path| Ok(ClusterFile::read(path)?.attestation)).transpose()
     }
 }
 
@@ -108,7 +131,7 @@ pub fn reporter() -> impl Fn(Event) + Sync {
 }
 
 /// Prints `outcome`, or with `json` the roster that the cluster now has.
-fn print_cluster(owner: &Owner, outcome: &str, json: bool) -> anyhow::Result<()> {
+pub fn print_cluster(owner: &Owner, outcome: &str, json: bool) -> anyhow::Result<()> {
     let (chain, policy) = (owner.chain()?, owner.policy()?);
     let (last, roster) = (chain.last(), chain.last().roster());
     if !json {

@@ -3,7 +3,7 @@
 use super::{Location, hex_32};
 use crate::exit;
 use serde_json::json;
-use splitbft_owner::Owner;
+use splitbft_owner::{Owner, Seated};
 use splitbft_wire::Digest;
 use std::path::PathBuf;
 
@@ -32,6 +32,9 @@ enum Action {
     /// Print the public key, and on stderr the cluster that it belongs to
     #[command(after_help = "Example:\n  splitbft owner show --owner alice")]
     Show,
+    /// List every admission, and verify again the quotes that were archived. It needs no network
+    #[command(after_help = "Example:\n  splitbft owner audit --owner alice")]
+    Audit,
     /// Take a cluster's rosters and this owner's share from another owner's cluster.pub
     #[command(after_help = "Example:\n  splitbft owner join cluster.pub --owner bob")]
     Join {
@@ -49,6 +52,7 @@ pub fn run(Options { action, location }: Options, json: bool) -> anyhow::Result<
     match action {
         Action::New { directory } => show(&Owner::create(directory)?, json),
         Action::Show => show(&location.open()?, json),
+        Action::Audit => audit(&location.open()?, json),
         Action::Join { file, cluster_id, into } => {
             let mut owner = location.open()?;
             if let Some(directory) = into {
@@ -73,4 +77,27 @@ fn show(owner: &Owner, json: bool) -> anyhow::Result<()> {
         exit::note(format_args!("in cluster {id}, with {share} of its secret"));
     }
     Ok(exit::print(key)?)
+}
+
+fn audit(owner: &Owner, json: bool) -> anyhow::Result<()> {
+    let (mut entries, mut lines) = (Vec::new(), Vec::new());
+    for Seated { epoch, replica, backend, protection, collateral_time } in
+        owner.audit_admissions()?
+    {
+        let protection = protection.name();
+        entries.push(json!({
+            "epoch": epoch, "replica": replica, "backend": backend, "protection": protection,
+            "collateral_time": collateral_time,
+        }));
+        let quotes =
+            if collateral_time.is_some() { "its quotes verify" } else { "it has no quotes" };
+        lines.push(format!(
+            "epoch {epoch}: replica {replica} on {backend}, protection {protection}; {quotes}"
+        ));
+    }
+    Ok(exit::print(if json {
+        json!({"admissions": entries}).to_string()
+    } else {
+        lines.join("\n")
+    })?)
 }

@@ -111,7 +111,13 @@ pub fn confirm(review: &Review, question: &str) -> anyhow::Result<()> {
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
         return Ok(());
     }
-    exit::note(format_args!("{}\n{question} [y/N]", review.changes.join("\n")));
+    exit::note(review.changes.join("\n"));
+    ask(question)
+}
+
+/// Fails unless the user says yes.
+pub fn ask(question: &str) -> anyhow::Result<()> {
+    exit::note(format_args!("{question} [y/N]"));
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");

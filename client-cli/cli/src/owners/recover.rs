@@ -1,7 +1,7 @@
 //! `recover`: restart a cluster from its disks.
 
 use super::proposals::{self, Stage};
-use super::{Location, Modules, print_cluster, reporter};
+use super::{Location, Modules, Rules, print_cluster, reporter};
 use splitbft_owner::Recovery;
 use std::path::PathBuf;
 
@@ -16,13 +16,15 @@ Example, after restarting every node that can run:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
-#[command(group = clap::ArgGroup::new("change").args(["allow", "allow_builtin", "above"]).multiple(true))]
+#[command(group = clap::ArgGroup::new("change").args(["allow", "allow_builtin", "attestation", "above"]).multiple(true))]
 pub struct Options {
     /// Take this replica as down, because it stalls or lies. A quorum of others must answer
     #[arg(long, value_name = "REPLICA", conflicts_with = "apply")]
     without: Vec<u16>,
     #[command(flatten)]
     modules: Modules,
+    #[command(flatten)]
+    rules: Rules,
     /// Number this recovery above N, when a signer has already spent N
     #[arg(long, value_name = "N")]
     above: Option<u32>,
@@ -36,14 +38,14 @@ pub struct Options {
 }
 
 pub async fn run(options: Options, json: bool) -> anyhow::Result<()> {
-    let Options { without, modules, above, into, location, stage } = options;
+    let Options { without, modules, rules, above, into, location, stage } = options;
     let mut owner = location.open()?;
     if stage.has_proposal() {
         return stage.run(owner, "recover", &without, into.as_deref(), json).await;
     }
     let (allow, above) = (modules.read()?, above.unwrap_or(0));
     stage.check(&mut owner, "recover").await?;
-    let recovery = Recovery { without, allow, above, await_all: false };
+    let recovery = Recovery { without, allow, attestation: rules.read()?, above, await_all: false };
     let Some(proposal) = owner.propose_recovery(&recovery, &reporter()).await? else {
         return print_cluster(&owner, "recovered", json);
     };

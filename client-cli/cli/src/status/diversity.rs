@@ -1,7 +1,7 @@
 //! Which failures of a whole implementation a cluster survives, worked out from its rosters.
 
 use serde::Serialize;
-use splitbft_evidence::Policy;
+use splitbft_evidence::{Backend, Policy};
 use splitbft_wire::chain::{Chain, Epoch};
 use splitbft_wire::roster::Compartment;
 use std::collections::BTreeSet;
@@ -93,8 +93,15 @@ impl Diversity {
         layouts.dedup();
         let mut diversity = Self::assess(&layouts)?;
         let policy = Policy::parse(&chain.last().step.decision.policy).ok()?;
-        if let [backend] = policy.backends[..] {
-            diversity.shared.push(backend.name().into());
+        // Enarx has an older wasmtime inside.
+        diversity.shared.push("wasmtime".into());
+        let all = |holds: fn(Backend) -> bool| policy.replicas.iter().all(|it| holds(it.backend));
+        for (name, is_shared) in [
+            ("Enarx", all(|it| matches!(it, Backend::Enarx | Backend::EnarxSgx))),
+            ("Gramine", all(|it| it == Backend::GramineSgx)),
+            ("SGX", all(Backend::needs_sgx)),
+        ] {
+            diversity.shared.extend(is_shared.then(|| name.into()));
         }
         Some(Self { whole_history: chain.first().roster().is_genesis(), ..diversity })
     }

@@ -20,6 +20,8 @@ const HISTORY_PATIENCE: Duration = Duration::from_secs(2);
 
 pub const NO_PROTECTION: &str = "No hardware protection: whoever controls a replica's machine \
 can read its keeps' memory and forge their evidence.";
+const UNVERIFIED: &str = "Unverified: no quote shows what runs on enarx-sgx, or that SGX protects \
+it. The owners vouched for each launch.";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -34,11 +36,17 @@ pub struct Options {
     /// Exit 0 if the cluster would go on serving without replica I, and else 1
     #[arg(long, value_name = "I")]
     safe_to_stop: Option<u16>,
+    /// Exit 0 if the node at this address says that it serves, and else 3. It needs no key
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "safe_to_stop")]
+    node: Option<String>,
     #[command(flatten)]
     connection: connection::Options,
 }
 
 pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
+    if let Some(address) = &options.node {
+        return probe(address, json).await;
+    }
     let config = options.connection.config()?;
     let (report, verdict) = match splitbft_client::status(&config).await {
         Ok(status) => {
@@ -59,6 +67,20 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
             exit::print(if json { serde_json::to_string(&report)? } else { report.to_text() })?;
             verdict?;
         }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The node's own word, for a readiness probe.
+async fn probe(address: &str, json: bool) -> anyhow::Result<ExitCode> {
+    let status = splitbft_owner::Link::open(address).await?.describe().await?.status;
+    let ready = status.as_ref().is_some_and(|status| status.ready);
+    if json {
+        exit::print(serde_json::json!({ "ready": ready, "waiting": status.is_none() }))?;
+    }
+    if !ready {
+        let state = if status.is_some() { "catching up" } else { "waiting for admission" };
+        bail!(Error::Unavailable(format!("the node at {address} is {state}")));
     }
     Ok(ExitCode::SUCCESS)
 }

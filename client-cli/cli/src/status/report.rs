@@ -1,6 +1,6 @@
 //! What `status` found, in the shape of its JSON (`docs/status.md`).
 
-use super::{Diversity, NO_PROTECTION};
+use super::{Diversity, NO_PROTECTION, UNVERIFIED};
 use serde::Serialize;
 use splitbft_channels::{Node, Trust};
 use splitbft_client::{Absence, ClusterStatus, Config, ReplicaStatus};
@@ -63,8 +63,10 @@ pub struct Keep {
 impl Report {
     pub fn new(status: &ClusterStatus) -> Self {
         let (trust, roster) = (&status.trust, status.trust.roster());
-        let answers = status.replicas.iter().filter_map(|replica| replica.answer.as_ref().ok());
-        let mut keeps = answers.flat_map(|(node, _)| &node.evidence);
+        let policy = trust.policy();
+        // A replica that is down may still hold the secret, so it counts.
+        let weakest =
+            policy.replicas.iter().map(|it| policy.attestation.protection(it.backend)).min();
         let mut replicas: Vec<_> =
             status.replicas.iter().map(|one| Replica::new(one, trust)).collect();
         replicas.sort_by_key(|replica| replica.id);
@@ -75,7 +77,11 @@ impl Report {
             recoveries: Some(roster.recoveries),
             quorum: Some(roster.rules().quorum),
             rollback: status.rollback.map(|rollback| rollback.to_string()),
-            warning: keeps.any(|keep| keep.protection == Protection::None).then_some(NO_PROTECTION),
+            warning: match weakest {
+                Some(Protection::Sgx) => None,
+                Some(Protection::Unverified) => Some(UNVERIFIED),
+                _ => Some(NO_PROTECTION),
+            },
             replicas,
             diversity: None,
         }
@@ -128,7 +134,7 @@ fn keeps(node: &Node, trust: &Trust) -> Vec<Keep> {
         language: (trust.policy().implementation(keep))
             .map_or_else(String::new, |allowed| allowed.language.clone()),
         backend: keep.backend.name(),
-        protection: keep.protection.name(),
+        protection: trust.policy().attestation.protection(keep.backend).name(),
         measurement: hex::encode(keep.measurement),
     });
     keeps.collect()

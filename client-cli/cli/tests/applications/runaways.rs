@@ -64,9 +64,10 @@ fn entries(cluster: &Cluster, name: &str) -> String {
     cluster.ok(&format!("call {name} all --query --raw"))
 }
 
+/// One replica interprets them, on Enarx, and must end each as the others do.
 #[tokio::test]
 async fn a_bad_application_costs_one_operation_and_leaves_no_writes() {
-    let cluster = Cluster::start(4);
+    let cluster = Cluster::start_with(&["--backend=1:enarx"]);
     deploy(&cluster, "counter", COUNTER, &[]).exits(0);
     cluster.ok("put secret hunter2");
     let pids = cluster.pids();
@@ -85,6 +86,7 @@ async fn a_bad_application_costs_one_operation_and_leaves_no_writes() {
         ("bomb", "(loop (drop (memory.grow (i32.const 64))) (br 0))", "memory"),
         ("pointer", &bad_pointer, "pointer"),
         ("wild", "(i32.store (i32.const -8) (i32.const 1))", "pointer"),
+        ("trap", "(unreachable)", "trap"),
         ("ping", &forward((16, 4)), "cycle"),
     ];
     for (index, (name, body, cause)) in runaways.into_iter().enumerate() {
@@ -142,11 +144,12 @@ async fn a_bad_application_costs_one_operation_and_leaves_no_writes() {
     let oversized = client.deploy("counter", vec![0; MAX_MODULE + 1], Vec::new()).await;
     assert!(matches!(oversized, Err(Error::TooLarge | Error::BadModule(_))), "{oversized:?}");
     cluster.line("call fresh run").exits(1).says("no application");
-    assert_eq!((version(), cluster.ok("call counter increment").as_str()), (serving, "9\n"));
+    assert_eq!((version(), cluster.ok("call counter increment").as_str()), (serving, "10\n"));
 
     // A migration that succeeds hands the data, as it left it, to the new code.
     deploy(&cluster, "counter", &module("", Some("")), &[]).exits(0);
     assert_eq!(entries(&cluster, "counter"), entries(&cluster, "good"));
+    cluster.wait_until_digests_agree();
     assert_eq!(cluster.pids(), pids);
     assert!(cluster.replicas().iter().all(|replica| replica["epoch"] == 0), "a keep restarted");
 }

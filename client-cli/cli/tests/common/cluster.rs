@@ -109,6 +109,24 @@ impl Cluster {
         });
     }
 
+    /// Writes until every replica has signed one checkpoint that covers all so far, alike.
+    #[track_caller]
+    pub fn wait_until_digests_agree(&self) {
+        let height = |replica: &Value, field| replica[field].as_u64().unwrap_or(0);
+        let top = self.replicas().iter().map(|it| height(it, "executed")).max().unwrap();
+        eventually("all replicas have one checkpoint", || {
+            let replicas = self.replicas();
+            let first = height(&replicas[0], "checkpoint");
+            if replicas.iter().all(|it| height(it, "checkpoint") < top) {
+                self.ok("put filler x --timeout=120");
+            }
+            let is_level =
+                first >= top && replicas.iter().all(|it| height(it, "checkpoint") == first);
+            let alike = replicas.iter().all(|it| it["state_digest"] == replicas[0]["state_digest"]);
+            is_level.then(|| assert!(alike, "{replicas:?}"))
+        });
+    }
+
     /// Sends SIGKILL to one replica's node, and waits until it and its keeps are dead.
     pub fn kill_replica(&self, id: usize) {
         let all = family(self.pid(id));
@@ -257,10 +275,15 @@ fn directory_in(scratch: &Path) -> PathBuf {
 }
 
 fn spawn_dev(scratch: &Path, arguments: &[&str]) -> Child {
-    let is_settled = arguments.contains(&"--mix") || directory_in(scratch).join("client").exists();
+    let is_new = !directory_in(scratch).join("client").exists();
+    let unless_given = |flag: &str, value: &str| {
+        let is_given = arguments.iter().any(|argument| argument.starts_with(flag));
+        (is_new && !is_given).then(|| format!("{flag}={value}"))
+    };
     splitbft(&["dev", "--port", "0", "--dir"])
         .arg(directory_in(scratch))
-        .args((!is_settled).then(|| format!("--mix={}", super::mix().name())))
+        .args(unless_given("--mix", super::mix().name()))
+        .args(unless_given("--backend", super::backend().name()))
         .args(arguments)
         .stdout(File::create(scratch.join("dev.stdout")).unwrap())
         .stderr(File::create(scratch.join("dev.stderr")).unwrap())

@@ -14,7 +14,7 @@ pub use rustix::process::Signal;
 
 use rustix::process::{Pid, kill_process};
 use serde_json::Value;
-use splitbft_evidence::Mix;
+use splitbft_evidence::{Backend, Mix};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -27,6 +27,11 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 /// The mix of every cluster whose test names none.
 pub fn mix() -> Mix {
     std::env::var("SPLITBFT_TEST_MIX").map_or(Mix::Diverse, |mix| mix.parse().unwrap())
+}
+
+/// The backend of every cluster whose test names none.
+pub fn backend() -> Backend {
+    std::env::var("SPLITBFT_TEST_BACKEND").map_or(Backend::Wasmtime, |name| name.parse().unwrap())
 }
 
 /// The Execution that a replica of such a cluster runs.

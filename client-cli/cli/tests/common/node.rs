@@ -16,9 +16,14 @@ pub struct Node {
 impl Node {
     /// Runs `node --dir DIRECTORY ARGUMENTS`, and returns once it answers owners.
     pub fn start(directory: &Path, arguments: &[&str]) -> Self {
+        Self::start_in(&[], directory, arguments)
+    }
+
+    /// Likewise, with these variables set.
+    pub fn start_in(environment: &[(&str, String)], directory: &Path, arguments: &[&str]) -> Self {
         let (log, stdout) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         let mut command = splitbft(&["node", "--json", "--dir"]);
-        command.arg(directory).args(arguments);
+        command.arg(directory).args(arguments).envs(environment.iter().cloned());
         command.stdout(stdout.reopen().unwrap()).stderr(log.reopen().unwrap());
         let process = Process(command.spawn().unwrap());
         let mut node = Self { process, log, address: String::new() };

@@ -1,6 +1,8 @@
 //! Nodes and owners in one scratch directory, with no `dev` to look after them.
 
-use crate::common::{Node, Output, PATIENCE, Process, Signal, mix, run, splitbft, take_turn};
+use crate::common::{
+    Node, Output, PATIENCE, Process, Signal, backend, mix, run, splitbft, take_turn,
+};
 use splitbft_client::Config;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -21,7 +23,7 @@ impl Site {
         let scratch = tempfile::tempdir().unwrap();
         let mut site = Self { nodes: BTreeMap::new(), scratch, _turn: take_turn() };
         let mut text = format!("version = 1\nthreshold = {threshold}\naccept_unprotected = true\n");
-        text += &format!("mix = {:?}\n", mix().name());
+        text += &format!("mix = {:?}\nbackend = {:?}\n", mix().name(), backend().name());
         for name in owners {
             text += &format!("[[owner]]\nname = {name:?}\nkey = {:?}\n", site.new_owner(name));
         }
@@ -60,7 +62,7 @@ impl Site {
         let listen = self.nodes.get(&id).map_or("127.0.0.1:0", Node::address);
         let mut arguments = vec!["--listen", listen];
         if !self.path("cluster.toml").exists() {
-            arguments.extend(["--mix", mix().language(id).name()]);
+            arguments.extend(["--mix", mix().language(id).name(), "--backend", backend().name()]);
         }
         let node = Node::start(&self.directory(id), &arguments);
         let address = node.address().into();

@@ -36,7 +36,7 @@ async fn found(nodes: &[Node]) -> Config {
     for address in &endpoints {
         evidence.push(connect_owner(address).await.unwrap().0);
     }
-    let allowed = evidence[0].map(|keep| Implementation {
+    let allowed = evidence[0].each_ref().map(|keep| Implementation {
         compartment: keep.hello.compartment,
         language: mix().language(0).name().into(),
         measurement: keep.measurement,
@@ -45,7 +45,7 @@ async fn found(nodes: &[Node]) -> Config {
         [0, 1, 2]
             .map(|at| Candidate { hello: keeps[at].hello, measurement: allowed[at].measurement })
     };
-    let replicas = (0..).zip(endpoints.clone()).map(|(id, address)| Replica { id, address });
+    let replicas = (0..).zip(endpoints.clone()).map(|(id, address)| Replica::new(id, address));
     let principal_seed = [1; 32];
     let charter = Charter {
         owners: vec![SigningKey::from_seed(&[2; 32]).public()],

@@ -48,6 +48,14 @@ fn each_mistake_is_named_with_its_file() {
         ("id = 3", "seat = 3", "unknown field `seat`"),
         ("version = 1", "version = 2\nnew = 1", "version 2"),
         ("accept_unprotected = true", "", "put `accept_unprotected = true`"),
+        ("wasmtime", "sgx", "give wasmtime, enarx"),
+        ("wasmtime", "enarx-sgx", "put `vouch_for_launch = true`"),
+        ("id = 3", "id = 3\nbackend = 'gramine-sgx'", "replica 3 runs on gramine-sgx"),
+        ("[[owner]]", "[sgx]\nenclaves = ['ab']\n[[owner]]", "64 hexadecimal"),
+        ("[[owner]]", "[sgx]\nenclaves = []\n[[owner]]", "enclaves must list"),
+        ("[[owner]]", &format!("{}tcb_statuses = ['Revoked']\n[[owner]]", sgx()), "no TCB status"),
+        ("[[owner]]", &format!("{}pccs = 'host:8081'\n[[owner]]", sgx()), "must be a URL"),
+        ("[[owner]]", &format!("{}test_root = 'new.wasm'\n[[owner]]", sgx()), "no PEM"),
         ("threshold = 1", "threshold = 2", "must be 1 to 1"),
         ("1073741824", "\"3MiB\"", "from 4MiB"),
         ("1073741824", "-1", "from 4MiB"),
@@ -79,4 +87,22 @@ fn a_replicas_choice_overrides_the_clusters_which_overrides_the_mix() {
     assert_eq!(layout.choice(3, Compartment::Execution), builtin(Language::C));
     let own = layout.choice(2, Compartment::Execution);
     assert!(matches!(own, Choice::File(path) if path.is_absolute() && path.ends_with("new.wasm")));
+}
+
+fn sgx() -> String {
+    format!("[sgx]\nenclaves = [' {}']\n", "AB".repeat(32))
+}
+
+#[test]
+fn sgx_rules_are_strict_unless_widened_and_take_any_letter_case() {
+    let read = |extra: &str| {
+        let table = format!("{}{extra}[[owner]]", sgx());
+        let file =
+            read_edited(|it| it.replace("[[owner]]", &table).replace("wasmtime", "Gramine-SGX"));
+        file.unwrap().attestation.sgx.unwrap()
+    };
+    assert_eq!((read("").tcb_statuses, read("").advisories), (vec!["UpToDate".into()], vec![]));
+    let wider = read("tcb_statuses = ['swhardeningneeded']\nadvisories = ['intel-sa-00615']\n");
+    assert_eq!([wider.tcb_statuses, wider.advisories], [["SWHardeningNeeded"], ["INTEL-SA-00615"]]);
+    assert_eq!(wider.enclaves[0].0, [0xab; 32]);
 }

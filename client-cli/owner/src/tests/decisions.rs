@@ -2,6 +2,7 @@ use super::fixture::{Fixture, keeps, module, replica};
 use crate::draft::Draft;
 use crate::watch::{Allowances, is_gone};
 use crate::{Error, NamedOwner};
+use splitbft_evidence::{Backend, Enclave, Sgx};
 use splitbft_wire::link::HostStatus;
 use splitbft_wire::roster::Compartment::Execution;
 use std::time::{Duration, Instant};
@@ -36,8 +37,15 @@ fn a_signer_reads_exactly_what_changes() {
 #[test]
 fn nothing_can_be_slipped_into_a_proposal_unread() {
     let fixture = Fixture::new();
+    fn sgx(draft: &mut Draft) -> &mut Sgx {
+        draft.policy.attestation.sgx.get_or_insert_default()
+    }
     type Edit = fn(&mut Draft);
-    let edits: [(Edit, &str); 10] = [
+    let edits: [(Edit, &str); 14] = [
+        (|draft| draft.policy.replicas[1].backend = Backend::Enarx, "from wasmtime to enarx"),
+        (|draft| draft.policy.attestation.vouch_for_launch = true, "may vouch"),
+        (|draft| sgx(draft).enclaves.push(Enclave([0xab; 32])), "enclaves from [] to [abab"),
+        (|draft| sgx(draft).test_root.push(1), "chain to from Intel's to one"),
         (|draft| draft.roster.root_principal[0] ^= 1, "root's public key"),
         (|draft| draft.roster.owner_threshold = 1, "must sign from 2 to 1"),
         (|draft| draft.roster.owner_threshold = 3, "It is not rotated"),
@@ -109,7 +117,7 @@ fn a_module_in_another_language_is_allowed_on_no_seat_until_the_owners_seat_it()
     other.language = "c".into();
     draft.allow(&other);
     assert_eq!(draft.roster.members, before);
-    newcomer[2].measurement = other.measurement;
+    newcomer.keeps[2].measurement = other.measurement;
     draft.reseat(1, &newcomer).unwrap();
     assert_eq!(draft.roster.members[1].holder(Execution).measurements, [other.measurement]);
 }

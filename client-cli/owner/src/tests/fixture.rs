@@ -3,7 +3,7 @@
 use crate::draft::{Draft, seats};
 use crate::shares::Dealing;
 use crate::{Charter, NamedOwner, Owner, Reach, genesis, recovery, successor};
-use splitbft_evidence::{Evidence, Implementation, Policy, Replica};
+use splitbft_evidence::{Applicant, Evidence, Implementation, Policy, Replica};
 use splitbft_wire::Version;
 use splitbft_wire::chain::{Chain, Epoch};
 use splitbft_wire::crypto::{ExchangeKey, SigningKey};
@@ -23,17 +23,18 @@ pub fn module(compartment: Compartment, hash: u8) -> Implementation {
     Implementation { compartment, language: "rust".into(), measurement: [hash; 32] }
 }
 
-pub fn keeps(node: u8) -> [Evidence; 3] {
-    Compartment::ALL.map(|compartment| {
+pub fn keeps(node: u8) -> Applicant {
+    let keeps = Compartment::ALL.map(|compartment| {
         let key = keep_key(node, compartment).public();
         let exchange_key = ExchangeKey::from_seed(&[node; 32]).public();
         let hello = Hello { version: Version, compartment, key, exchange_key };
         Evidence::unprotected([compartment as u8; 32], hello)
-    })
+    });
+    keeps.into()
 }
 
 pub fn replica(id: u16) -> Replica {
-    Replica { id, address: format!("127.0.0.1:{}", 7400 + id) }
+    Replica::new(id, format!("127.0.0.1:{}", 7400 + id))
 }
 
 pub struct Fixture {
@@ -61,7 +62,9 @@ impl Fixture {
             policy: policy.to_document(),
             checkpoint_interval: 32,
             quota: 1 << 30,
-            members: (0..4).map(|node| seats(&policy, 0, &keeps(node)).unwrap()).collect(),
+            members: (0..4)
+                .map(|node| seats(&mut policy, &replica(0), &keeps(node)).unwrap())
+                .collect(),
         };
         let step = genesis(&charter, &SECRET, &mut rand::rng()).unwrap();
         let dealing = Dealing::new(&SECRET, &step.decision.roster, &named, &owners[0].key).unwrap();

@@ -1,7 +1,7 @@
 //! `serve`, in a child process: this test program, running [`child`].
 
 use crate::{RUNNER, SERVE, builtins, compartment};
-use splitbft_evidence::Evidence;
+use splitbft_evidence::{Evidence, Opening};
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::frame::{self, Hello};
 use splitbft_wire::roster::Compartment;
@@ -136,9 +136,9 @@ fn evidence_comes_first_and_binds_the_module_to_fresh_keys() {
     let wasm = execution();
     let [first, second] = [(); 2].map(|()| {
         let mut keep = Keep::start(&wasm);
-        let evidence: Evidence = decode(&keep.frame()).unwrap();
+        let opening: Opening = decode(&keep.frame()).unwrap();
         let hello: Hello = decode(&keep.frame()).unwrap();
-        assert_eq!(evidence, Evidence::unprotected(sha256(&[&wasm]), hello));
+        assert_eq!(opening.unwrap().with(hello), Evidence::unprotected(sha256(&[&wasm]), hello));
         assert_eq!(hello.key, [7; 32]);
         assert_eq!(keep.finish().0, Some(0));
         hello.exchange_key

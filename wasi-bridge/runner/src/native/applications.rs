@@ -2,7 +2,7 @@
 
 use super::cache::Cache;
 use super::instance::{self, Guest};
-use super::{METERED_STACK, deterministic_config, with_stack};
+use super::{METERED_STACK, Place, deterministic_config, with_stack};
 use crate::metering::limits::TABLE_ELEMENTS;
 use crate::metering::{self, Refusal};
 use crate::{BUILTIN_MEMORY, Builtin};
@@ -43,8 +43,8 @@ pub(super) struct Compiled {
 
 impl Applications {
     /// After this, nothing opens a file, and only loading a module maps code.
-    pub fn compile(builtins: &[Builtin]) -> Result<Self> {
-        let engine = builtin_engine(MAX_EXECUTIONS * builtins.len().max(1) as u32)?;
+    pub fn compile(place: Place, builtins: &[Builtin]) -> Result<Self> {
+        let engine = builtin_engine(place, MAX_EXECUTIONS * builtins.len().max(1) as u32)?;
         let linker = instance::linker(&engine)?;
         let prepare = |builtin: &Builtin| -> Result<_> {
             let module = Module::new(&engine, builtin.wasm)?;
@@ -57,7 +57,7 @@ impl Applications {
         });
         Ok(Self(Arc::new(Shared {
             builtins: builtins.collect::<Result<_>>()?,
-            metered: instance::linker(&metered_engine()?)?,
+            metered: instance::linker(&metered_engine(place)?)?,
             cache: Mutex::new(Cache::new(CACHE_BYTES)),
         })))
     }
@@ -91,7 +91,11 @@ impl Applications {
     }
 }
 
-fn builtin_engine(instances: u32) -> Result<Engine> {
+fn builtin_engine(place: Place, instances: u32) -> Result<Engine> {
+    // A pool leaves it to the kernel to clear memory, and an enclave cannot trust that.
+    if place == Place::Enclave {
+        return Engine::new(&deterministic_config(place));
+    }
     let mut pool = PoolingAllocationConfig::new();
     pool.total_core_instances(instances)
         .total_memories(instances)
@@ -102,12 +106,12 @@ fn builtin_engine(instances: u32) -> Result<Engine> {
         .table_keep_resident(RESIDENT_BYTES)
         // Where the kernel can list the pages that were written, a reset touches only those.
         .pagemap_scan(Enabled::Auto);
-    Engine::new(deterministic_config().allocation_strategy(pool))
+    Engine::new(deterministic_config(place).allocation_strategy(pool))
 }
 
 /// It has no pool, which would reserve 20 TiB of addresses for the most instances there can be.
-fn metered_engine() -> Result<Engine> {
-    let mut config = with_stack(METERED_STACK);
+fn metered_engine(place: Place) -> Result<Engine> {
+    let mut config = with_stack(place, METERED_STACK);
     config
         // The module's own compiler has optimized it. Doing so again gains little, can take
         // quadratic time, and keeps more values on the stack than a frame has paid for.

@@ -27,25 +27,46 @@ const COMPARTMENT_STACK: usize = (MAX_NESTING + 2) * METERED_STACK;
 /// or the compiler. Only the pages that are touched take memory.
 pub const THREAD_STACK: usize = COMPARTMENT_STACK + 2 * METERED_STACK;
 
-/// The settings of an engine for compartments, which must run on [`THREAD_STACK`].
-pub fn compartment_config() -> Config {
-    with_stack(COMPARTMENT_STACK)
+/// Where an engine runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Process,
+    Enclave,
 }
 
-fn with_stack(bytes: usize) -> Config {
-    let mut config = deterministic_config();
+/// The settings of an engine for compartments, which must run on [`THREAD_STACK`].
+pub fn compartment_config(place: Place) -> Config {
+    let mut config = with_stack(place, COMPARTMENT_STACK);
+    if place == Place::Enclave {
+        config.memory_reservation_for_growth(128 << 20);
+    }
+    config
+}
+
+fn with_stack(place: Place, bytes: usize) -> Config {
+    let mut config = deterministic_config(place);
     // Nothing here is async, but wasmtime checks the one size against the other.
     config.max_wasm_stack(bytes).async_stack_size(bytes);
     config
 }
 
 /// Leaves a module one 32-bit memory, and no instruction whose result depends on the processor.
-fn deterministic_config() -> Config {
+fn deterministic_config(place: Place) -> Config {
     let mut config = Config::new();
     config
         .wasm_multi_memory(false)
         .wasm_memory64(false)
         .wasm_relaxed_simd(false)
         .cranelift_nan_canonicalization(true);
+    if place == Place::Enclave {
+        // An enclave's host delivers its faults, and a forged one must not pass for an
+        // application's trap. So the code checks for itself, which also saves reserving 4 GiB.
+        config
+            .signals_based_traps(false)
+            .memory_guard_size(0)
+            .memory_reservation(0)
+            .memory_reservation_for_growth(2 << 20)
+            .memory_init_cow(false);
+    }
     config
 }

@@ -2,6 +2,7 @@
 
 use crate::execution::*;
 use splitbft_runner::abi::Fault;
+use splitbft_runner::native::Place;
 use splitbft_runner::native::{Applications, MAX_EXECUTIONS, OutOfMemory};
 use splitbft_runner::{BUILTIN_MEMORY, Builtin};
 use std::sync::LazyLock;
@@ -52,7 +53,10 @@ const SECOND_RUN: [u8; 4] = [b'2', 2, 2, 2];
 
 fn compile(application: &str) -> Result<Applications> {
     let wasm = wat::parse_str(application).unwrap().leak();
-    Applications::compile(&["first", "second"].map(|name| Builtin { name, version: 1, wasm }))
+    Applications::compile(
+        Place::Process,
+        &["first", "second"].map(|name| Builtin { name, version: 1, wasm }),
+    )
 }
 
 static APPLICATIONS: LazyLock<Applications> = LazyLock::new(|| compile(APPLICATION).unwrap());

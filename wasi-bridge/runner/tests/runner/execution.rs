@@ -1,5 +1,6 @@
 //! A scripted Execution.
 
+use splitbft_runner::native::Place;
 use splitbft_runner::native::{self, Applications, Runner, THREAD_STACK};
 use std::sync::LazyLock;
 use wasmtime::{Engine, Instance, Linker, Module, Result, Store};
@@ -77,10 +78,11 @@ pub const MUTE: u32 = 3020;
 pub const PLENTY: i64 = 1 << 32;
 
 static MODULE: LazyLock<Module> = LazyLock::new(|| {
-    let engine = Engine::new(&native::compartment_config()).unwrap();
+    let engine = Engine::new(&native::compartment_config(Place::Process)).unwrap();
     Module::new(&engine, wat::parse_str(EXECUTION).unwrap()).unwrap()
 });
-static NO_BUILTINS: LazyLock<Applications> = LazyLock::new(|| Applications::compile(&[]).unwrap());
+static NO_BUILTINS: LazyLock<Applications> =
+    LazyLock::new(|| Applications::compile(Place::Process, &[]).unwrap());
 
 pub fn on_large_stack(test: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().stack_size(THREAD_STACK).spawn(test).unwrap().join().unwrap();

@@ -5,6 +5,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use splitbft_runner::Builtin;
 use splitbft_runner::native::Applications;
+use splitbft_runner::native::Place;
 
 const FUNCTIONS: u32 = 4;
 
@@ -109,7 +110,8 @@ impl Author {
 fn a_metered_program_computes_what_the_original_does_and_needs_exactly_its_fuel() {
     for seed in seeds() {
         let wasm = &*Author::program(seed).leak();
-        let applications = Applications::compile(&[Builtin { name: "", version: 1, wasm }]);
+        let applications =
+            Applications::compile(Place::Process, &[Builtin { name: "", version: 1, wasm }]);
         let mut execution = Execution::with(&applications.unwrap());
         assert_eq!(execution.load(wasm).unwrap(), 1);
         let mut run = |handle, fuel| {
