@@ -11,10 +11,15 @@ FETCH := python3 tools/fetch.py
 CARGO_FLAGS := --release --locked --workspace
 BUILD := $(CARGO) build $(CARGO_FLAGS) --examples
 
-WASM_CRATES := preparation confirmation execution kv provider runner
+WASM_CRATES := preparation confirmation execution kv provider runner bridge execution-bridge
 WASM_CLIPPY := CARGO="$(TOOLS)/rust/bin/cargo" RUSTC="$(TOOLS)/rust/bin/rustc" \
 	"$(TOOLS)/rust/bin/cargo-clippy" clippy
 
+# Crates outside the workspace.
+APART := keeps/enarx/launcher wasi-bridge/provider/reference
+
+MIXES := rust c assemblyscript
+BACKEND := wasmtime
 END_TO_END := access applications backup dev faults ledger owners restarts rollback trust
 
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
@@ -29,10 +34,11 @@ GOFMT := .tools/go/bin/gofmt
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
+.PHONY: enarx deployment backends wasi-crypto
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 build: wasm-toolchain ## Build target/release/splitbft
 	@$(BUILD) --bin splitbft
@@ -40,8 +46,16 @@ build: wasm-toolchain ## Build target/release/splitbft
 dev: build ## Run a cluster on this machine until Ctrl-C (ARGS="--replicas 5")
 	@exec "$(RELEASE)/splitbft" dev $(ARGS)
 
-test: wasm-toolchain ## Run the tests (ARGS=part_of_a_name)
+enarx: ## Build a launcher around Enarx's runtime, with no TEE, for `dev --backend enarx`
+	@python3 tools/enarx.py "$(CARGO_TARGET_DIR)"
+
+test: wasm-toolchain enarx ## Run the tests (ARGS=part_of_a_name)
 	$(CARGO) test $(CARGO_FLAGS) --no-fail-fast $(ARGS)
+
+deployment: build ## As root: deploy to five network namespaces by ssh, and to a mock Kubernetes
+	@$(FETCH) openssh kubernetes-schema
+	unshare --net --mount --pid --fork --mount-proc --kill-child python3 -m unittest discover \
+		--start-directory client-cli/cli/tests/deployment --verbose $(ARGS)
 
 simulate: wasm-toolchain ## Run the simulator on 1,000 seeds
 	@$(BUILD) --bin splitbft-simulator
@@ -50,9 +64,10 @@ simulate: wasm-toolchain ## Run the simulator on 1,000 seeds
 crash: wasm-toolchain ## Kill every process under load and resume, 50 times
 	SPLITBFT_CRASH_ROUNDS=50 $(CARGO) test $(CARGO_FLAGS) killing_every_process_under_load
 
-languages: wasm-toolchain ## Run the end-to-end tests on all-Rust, all-C and all-AssemblyScript clusters
-	for mix in rust c assemblyscript; do \
-		SPLITBFT_TEST_MIX=$$mix $(CARGO) test $(CARGO_FLAGS) $(END_TO_END:%=--test %) || exit; \
+languages: wasm-toolchain enarx ## Run the end-to-end tests in each language (MIXES=c BACKEND=enarx)
+	for mix in $(MIXES); do \
+		SPLITBFT_TEST_MIX=$$mix SPLITBFT_TEST_BACKEND=$(BACKEND) \
+		$(CARGO) test $(CARGO_FLAGS) $(END_TO_END:%=--test %) || exit; \
 	done
 
 backdoor: wasm-toolchain ## Show one language's backdoor fool that language, and not a diverse cluster
@@ -68,6 +83,13 @@ mutants: build ## Remove each rule's check from the C in turn, and see `conform`
 
 mixes: build ## Measure each mix of languages beside all-Rust, in about 4 minutes (ARGS=--help)
 	@exec python3 bench/mixes.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
+
+backends: build enarx ## Measure Enarx's runtime beside our keep, in about 3 minutes (ARGS=--help)
+	@exec python3 bench/backends.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
+
+wasi-crypto: ## Compare the provider with the wasi-crypto crate, which needs cmake and libclang
+	$(CARGO) test --locked --manifest-path wasi-bridge/provider/reference/Cargo.toml \
+		--target-dir "$(CARGO_TARGET_DIR)/wasi-crypto"
 
 endurance: build ## Measure a join at 1 GiB, and 10 million overwrites (ARGS=--help)
 	@exec python3 bench/endurance.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
@@ -99,6 +121,7 @@ etcd:
 
 lint-rust: wasm-toolchain
 	$(CARGO) fmt --all --check
+	$(APART:%=$(CARGO) fmt --check --manifest-path %/Cargo.toml &&) true
 	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(WASM_CLIPPY) --release --locked --target wasm32-unknown-unknown --target-dir target/wasm-lint \
 		$(WASM_CRATES:%=-p splitbft-%) -- -D warnings
@@ -107,7 +130,7 @@ lint-python:
 	@$(FETCH) linters rattler
 	$(RUFF) format --check $(PYTHON_FILES)
 	$(RUFF) check $(PYTHON_FILES)
-	$(MYPY) --strict $(PYTHON_FILES)
+	$(MYPY) --strict $(filter-out client-cli/cli/tests/%,$(PYTHON_FILES))
 
 # Every build compiles the C with warnings as errors, and the AssemblyScript pedantically.
 lint-c:

@@ -13,10 +13,11 @@ from harness import verdict
 
 MIXES = ("rust", "diverse", "c", "assemblyscript")
 SATURATED = Load(8192)
-LEAST_DIVERSE_RATIO = 0.8
 
 
-def compare(entrants: list[clusters.Cluster], options: argparse.Namespace) -> None:
+def compare(
+    entrants: list[clusters.Cluster], targets: dict[str, float], options: argparse.Namespace
+) -> None:
     """Measure the clusters in turns, saturated and with a lone put, and report."""
     print("Filling each cluster's history", file=sys.stderr)
     for cluster in entrants:
@@ -32,23 +33,24 @@ def compare(entrants: list[clusters.Cluster], options: argparse.Namespace) -> No
     print_table("Saturated", saturated, saturated_results)
     print_table("Lone put", lone, lone_results)
     print()
-    for mix, samples in zip(MIXES[1:], saturated_results[1:], strict=True):
-        share = ratio([saturated_results[0], samples], "ops_per_second")
-        target = f" (target: {LEAST_DIVERSE_RATIO}, {verdict(share >= LEAST_DIVERSE_RATIO)})"
-        print(f"{mix}: {share:.2f} of the all-Rust rate{target if mix == 'diverse' else ''}")
+    for cluster, samples in zip(entrants[1:], saturated_results[1:], strict=True):
+        share, least = ratio([saturated_results[0], samples], "ops_per_second"), targets.get(cluster.name)
+        target = f" (target: {least}, {verdict(share >= least)})" if least else ""
+        print(f"{cluster.name}: {share:.2f} of {entrants[0].name}'s rate{target}")
 
 
-def main() -> None:
-    """Run the comparison. A missed target is reported; only an error fails."""
-    options = parse_options(__doc__)
+def compare_variants(
+    flag: str, values: tuple[str, ...], targets: dict[str, float], options: argparse.Namespace
+) -> None:
+    """Compare a cluster for each value of `dev`'s flag with the first. Only an error fails."""
     with harness.workspace(options.dir) as directory, ExitStack() as stack:
         entrants = []
-        for mix in MIXES:
-            (directory / mix).mkdir()
-            running = clusters.splitbft(options.splitbft, directory / mix, f"--mix={mix}")
-            entrants.append(stack.enter_context(running)._replace(name=mix))
-        compare(entrants, options)
+        for value in values:
+            (directory / value).mkdir()
+            running = clusters.splitbft(options.splitbft, directory / value, f"{flag}={value}")
+            entrants.append(stack.enter_context(running)._replace(name=value))
+        compare(entrants, targets, options)
 
 
 if __name__ == "__main__":
-    main()
+    compare_variants("--mix", MIXES, {"diverse": 0.8}, parse_options(__doc__))

@@ -1,0 +1,7 @@
+"""Compare Enarx's runtime with our own keep, on this machine and in one run."""
+
+from compare import parse_options
+from mixes import compare_variants
+
+if __name__ == "__main__":
+    compare_variants("--backend", ("wasmtime", "enarx"), {"enarx": 0.25}, parse_options(__doc__))
