@@ -153,8 +153,7 @@ impl Owner {
         } else {
             draft.policy.replicas = replicas;
             if sight.holds(&draft.roster.members[seat]) {
-                let same = replica.check_backend(&sight.evidence);
-                return same.map_err(|rejection| Error::Evidence(replica.id, rejection));
+                return Ok(());
             }
             draft.reseat(seat, &self.applicant(&draft.policy, &replica, &sight.evidence).await?)?;
         }

@@ -4,7 +4,6 @@ use crate::directory::policy_of;
 use crate::survey::keys;
 use crate::{Error, Owner};
 use splitbft_evidence::{Backend, Protection, Rejection};
-use splitbft_wire::roster::Member;
 
 /// One replica's keeps getting their seats.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,11 +19,11 @@ pub struct Seated {
 impl Owner {
     /// Every seating on this owner's chain. It fails at one whose archived quotes do not verify.
     pub fn audit_admissions(&self) -> Result<Vec<Seated>, Error> {
-        let (mut seatings, mut before) = (Vec::new(), &[] as &[Member]);
+        let (mut seatings, mut before) = (Vec::new(), Vec::new());
         for epoch in self.chain()?.epochs() {
             let (roster, policy) = (epoch.roster(), policy_of(&epoch.step.decision)?);
             for ((seat, member), replica) in (0..).zip(&roster.members).zip(&policy.replicas) {
-                if before.iter().any(|old| keys(old) == keys(member)) {
+                if before.contains(&(keys(member), replica.backend)) {
                     continue;
                 }
                 let quoted = replica.backend == Backend::GramineSgx;
@@ -42,7 +41,8 @@ impl Owner {
                     collateral_time: archived.map(|admission| admission.time),
                 });
             }
-            before = &roster.members;
+            let backends = policy.replicas.iter().map(|replica| replica.backend);
+            before = roster.members.iter().map(keys).zip(backends).collect();
         }
         Ok(seatings)
     }

@@ -19,18 +19,25 @@ pub(crate) fn difference(known: &Decision, next: &Decision) -> Result<Vec<String
     modules(&before, &after, &mut lines);
     let owners = NamedOwner::all(&known.roster, &before)?;
     self::owners(&owners, &NamedOwner::all(&next.roster, &after)?, &mut lines);
-    for ((name, old), (_, new)) in
-        settings(&known.roster, &before).zip(settings(&next.roster, &after))
-    {
-        if old != new {
-            lines.push(format!("Change {name} from {old} to {new}."));
-        }
-    }
+    lines.extend(changes(settings(&known.roster), settings(&next.roster)));
+    lines.extend(attestation_changes(&before.attestation, &after.attestation));
     Ok(lines)
 }
 
+/// One line for each rule for evidence that differs.
+pub fn attestation_changes(before: &Attestation, after: &Attestation) -> Vec<String> {
+    changes(rules(before), rules(after))
+}
+
+type Setting = (&'static str, String);
+
+fn changes(before: Vec<Setting>, after: Vec<Setting>) -> Vec<String> {
+    let changed = before.into_iter().zip(after).filter(|(old, new)| old != new);
+    changed.map(|((name, old), (_, new))| format!("Change {name} from {old} to {new}.")).collect()
+}
+
 /// Every field that is not told in its own words. A new field of the roster must be placed here.
-fn settings(roster: &Roster, policy: &Policy) -> impl Iterator<Item = (&'static str, String)> {
+fn settings(roster: &Roster) -> Vec<Setting> {
     let Roster {
         behaviour,
         checkpoint_interval,
@@ -51,7 +58,17 @@ fn settings(roster: &Roster, policy: &Policy) -> impl Iterator<Item = (&'static 
         owners: _,
         members: _,
     } = roster;
-    let Attestation { accept_unprotected, vouch_for_launch, sgx } = &policy.attestation;
+    vec![
+        ("the number of owners who must sign", owner_threshold.to_string()),
+        ("root's public key", hex::encode(root_principal)),
+        ("the quota in bytes", quota.to_string()),
+        ("the checkpoint interval", checkpoint_interval.to_string()),
+        ("the behaviour version", behaviour.to_string()),
+    ]
+}
+
+fn rules(attestation: &Attestation) -> Vec<Setting> {
+    let Attestation { accept_unprotected, vouch_for_launch, sgx } = attestation;
     let Sgx { enclaves, tcb_statuses, advisories, pccs, pccs_certificate, test_root } =
         sgx.clone().unwrap_or_default();
     let enclaves: Vec<_> = enclaves.iter().map(|enclave| enclave.0).collect();
@@ -60,12 +77,7 @@ fn settings(roster: &Roster, policy: &Policy) -> impl Iterator<Item = (&'static 
         bytes => format!("one with the hash {}", hex::encode(sha256(&[bytes]))),
     };
     let pccs_certificate = pccs_certificate.unwrap_or_default();
-    [
-        ("the number of owners who must sign", owner_threshold.to_string()),
-        ("root's public key", hex::encode(root_principal)),
-        ("the quota in bytes", quota.to_string()),
-        ("the checkpoint interval", checkpoint_interval.to_string()),
-        ("the behaviour version", behaviour.to_string()),
+    vec![
         ("whether unprotected keeps are accepted", accept_unprotected.to_string()),
         ("whether the owners may vouch for a launch", vouch_for_launch.to_string()),
         ("the allowed enclaves", format!("[{}]", hashes(&enclaves))),
@@ -75,7 +87,6 @@ fn settings(roster: &Roster, policy: &Policy) -> impl Iterator<Item = (&'static 
         ("the PCCS's certificate", fingerprint(pccs_certificate.as_bytes(), "a public one")),
         ("the root that quotes must chain to", fingerprint(&test_root, "Intel's")),
     ]
-    .into_iter()
 }
 
 fn history(known: &Roster, next: &Roster, lines: &mut Vec<String>) {

@@ -74,6 +74,8 @@ pub enum Error {
          Change the file, or start them again like this:{0}"
     )]
     OtherLayout(String),
+    #[error("replica {0} would be locked out: {1}. Move or remove it first")]
+    LocksOut(u16, Rejection),
     #[error("the node at {0} {1}")]
     Unfit(String, &'static str),
     #[error("the node at {0} refused: {1}")]

@@ -38,6 +38,7 @@ pub use admit::{Change, Seating};
 pub use archive::Seated;
 pub use audit::{Audit, Reach};
 pub use cluster_file::{ClusterFile, measure, module, parse_quota, read_module};
+pub use difference::attestation_changes;
 pub use directory::Owner;
 pub use error::{Error, Failure};
 pub use event::{Event, Report};

@@ -10,7 +10,7 @@ use crate::shares::{circle, combine};
 use crate::survey::{Errand, keys};
 use crate::{Error, NamedOwner, Owner, Report, approve};
 use borsh::{BorshDeserialize, BorshSerialize};
-use splitbft_evidence::Rejection;
+use splitbft_evidence::{Evidence, Policy, Rejection, Replica};
 use splitbft_wire::chain::{Broken, Epoch};
 use splitbft_wire::decision::{Approval, Decision, approval_statement};
 use splitbft_wire::limits::MAX_REVISION_FLOOR;
@@ -112,6 +112,18 @@ impl Proposal {
     }
 }
 
+/// Keys that were made on one backend stay as exposed as they were, whatever they are called later.
+fn check_backends(before: (&Roster, &Policy), after: (&Roster, &Policy)) -> Result<(), Error> {
+    for (member, replica) in after.0.members.iter().zip(&after.1.replicas) {
+        let mut known = before.0.members.iter().zip(&before.1.replicas);
+        if known.any(|(old, was)| keys(old) == keys(member) && was.backend != replica.backend) {
+            let cause = "still shows the keeps of its former backend; restart it on the new one";
+            return Err(Error::Unfit(replica.address.clone(), cause));
+        }
+    }
+    Ok(())
+}
+
 fn proposer_statement(roster: &Roster) -> Vec<u8> {
     encode(&(b"splitbft proposer", Version::<1>, roster.hash()))
 }
@@ -154,7 +166,9 @@ impl Owner {
     fn review_after(&self, proposal: &Proposal, previous: Epoch) -> Result<Review, Error> {
         let roster = proposal.roster();
         proposal.check(previous.roster())?;
-        let mut changes = difference(&self.chain()?.last().step.decision, &proposal.decision)?;
+        let last = &self.chain()?.last().step.decision;
+        check_backends((&last.roster, &self.policy()?), (roster, &policy_of(&proposal.decision)?))?;
+        let mut changes = difference(last, &proposal.decision)?;
         if proposal.deals_shares(previous.roster()) {
             changes.push(format!(
                 "Deal new shares of the secret. It is not rotated: any {} of the old shares \
@@ -182,16 +196,16 @@ impl Owner {
     /// Checks that each new member is what its node shows, and that a quorum would be live.
     pub(crate) async fn vet_members(&self, decision: &Decision) -> Result<(), Error> {
         let (roster, policy) = (&decision.roster, policy_of(decision)?);
-        let known = &self.chain()?.last().roster().members;
+        let (last, former) = (self.chain()?.last().roster(), self.policy()?);
+        check_backends((last, &former), (roster, &policy))?;
         let survey = self.look_at(&policy.replicas, Errand::Look).await;
         let mut live = 0;
         for (seat, (member, replica)) in roster.members.iter().zip(&policy.replicas).enumerate() {
-            let new = known.iter().all(|old| keys(old) != keys(member));
+            let new = last.members.iter().all(|old| keys(old) != keys(member));
             match survey.sight(seat) {
                 Ok(sight) if sight.holds(member) => match policy.judge(roster, &sight.evidence) {
                     Ok(_) if new => {
-                        let current = policy.confirm(replica, &sight.evidence, unix_time());
-                        current.map_err(|rejection| Error::Evidence(replica.id, rejection))?;
+                        self.vet_quotes(&policy, replica, &sight.evidence).await?;
                         live += 1;
                     }
                     Ok(_) => live += 1,
@@ -199,6 +213,9 @@ impl Owner {
                         return Err(Error::StillRuns(replica.id));
                     }
                     Err(rejection) if new => return Err(Error::Evidence(replica.id, rejection)),
+                    Err(rejection) if former.judge(last, &sight.evidence).is_ok() => {
+                        return Err(Error::LocksOut(replica.id, rejection));
+                    }
                     Err(_) => {}
                 },
                 Ok(_) if new => {
@@ -211,6 +228,22 @@ impl Owner {
         }
         let quorum = roster.rules().quorum;
         if live < quorum { Err(Error::WouldStall { live, quorum }) } else { Ok(()) }
+    }
+
+    /// The proposer chose the archived collateral, and may have chosen one from before a revocation.
+    async fn vet_quotes(
+        &self,
+        policy: &Policy,
+        replica: &Replica,
+        keeps: &[Evidence; 3],
+    ) -> Result<(), Error> {
+        let refused = |rejection| Error::Evidence(replica.id, rejection);
+        policy.confirm(replica, keeps, unix_time()).map_err(refused)?;
+        let own = self.applicant(policy, replica, keeps).await?;
+        if own.collateral.is_some() {
+            policy.clone().admit(replica, &own, unix_time()).map_err(refused)?;
+        }
+        Ok(())
     }
 
     /// Adds this owner's signature to the proposal that it has reviewed.

@@ -28,6 +28,9 @@ const TURN: Duration = Duration::from_secs(10);
 const BURST: u32 = 20;
 const REFILL: Duration = Duration::from_secs(3600);
 
+/// Policies with quotes are large, and no new client could fetch a chain of twice this.
+const MAX_POLICY_BYTES: usize = 128 << 20;
+
 /// By replica: when its allowance of admissions is whole again.
 #[derive(Default)]
 pub(crate) struct Allowances(HashMap<u16, Instant>);
@@ -158,6 +161,11 @@ impl Owner {
     ) -> Result<Decision, Error> {
         let replica = survey.replica(seat);
         sight.check_waiting(&replica.address, last)?;
+        let policies = self.chain()?.epochs().iter().map(|epoch| epoch.step.decision.policy.len());
+        if policies.sum::<usize>() > MAX_POLICY_BYTES {
+            let cause = "needs `admit` by hand: the chain of rosters is past half its limit";
+            return Err(Error::Unfit(replica.address.clone(), cause));
+        }
         // Nothing shows what its host launched this time, so a person must answer for that.
         if replica.backend == Backend::EnarxSgx {
             let cause = "has no quote, so the owners must vouch for its launch by running `admit`";

@@ -76,7 +76,7 @@ impl Policy {
 
 impl Replica {
     /// A host that could pick a weaker backend at a restart would be handed the secret.
-    pub fn check_backend(&self, keeps: &[Evidence; 3]) -> Result<(), Rejection> {
+    pub(crate) fn check_backend(&self, keeps: &[Evidence; 3]) -> Result<(), Rejection> {
         keeps.iter().find(|keep| keep.backend != self.backend).map_or(Ok(()), |keep| {
             let compartment = keep.hello.compartment;
             Err(Rejection::Backend { compartment, found: keep.backend, expected: self.backend })

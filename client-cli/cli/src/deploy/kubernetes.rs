@@ -80,8 +80,8 @@ impl Target for Kubernetes {
              this cluster its own --namespace"
         );
         Ok(match (same(FINGERPRINT), found["spec"]["replicas"] == 1) {
-            (false, _) => State::Outdated,
-            (true, false) => State::Stopped,
+            (_, false) => State::Stopped,
+            (false, true) => State::Outdated,
             (true, true) => State::Current,
         })
     }

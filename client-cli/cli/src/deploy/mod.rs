@@ -111,6 +111,7 @@ impl Placement {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Missing,
+    /// It runs, but not as it should.
     Outdated,
     Stopped,
     Current,

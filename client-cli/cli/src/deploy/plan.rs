@@ -6,7 +6,7 @@ use crate::owners::builtin_modules;
 use anyhow::{Context, bail};
 use futures_util::future::{join_all, try_join_all};
 use splitbft_evidence::{Backend, Implementation, Policy};
-use splitbft_owner::{Change, ClusterFile, Link, NamedOwner, Owner};
+use splitbft_owner::{Change, ClusterFile, Link, NamedOwner, Owner, attestation_changes};
 use splitbft_wire::link::HostStatus;
 use splitbft_wire::{Digest, PublicKey};
 
@@ -31,12 +31,15 @@ pub struct Step<'a> {
     /// Whether the roster lists the replica.
     pub listed: bool,
     seated: bool,
+    /// The backend that it leaves.
+    leaves: Option<Backend>,
 }
 
 pub struct Plan<'a> {
     pub founds: bool,
     /// What the policy must allow first.
     pub change: Change,
+    new_rules: Vec<String>,
     /// Replicas that have no seats come first: they cost the quorum nothing.
     pub steps: Vec<Step<'a>>,
 }
@@ -63,7 +66,7 @@ impl<'a> Plan<'a> {
         let (states, sights) = tokio::join!(states, sights);
 
         let mut steps = Vec::new();
-        for ((placement, state), sight) in placements.iter().zip(states?).zip(sights) {
+        for ((placement, mut state), sight) in placements.iter().zip(states?).zip(sights) {
             let replica = &placement.replica;
             let is_ours = |roster: &Digest| owner.chain().is_ok_and(|it| it.find(roster).is_some());
             if sight.as_ref().and_then(|sight| sight.roster).is_some_and(|it| !is_ours(&it)) {
@@ -73,14 +76,33 @@ impl<'a> Plan<'a> {
                     replica.address
                 );
             }
-            let listed = policy.as_ref().is_some_and(|it| it.seat_of(replica.id).is_some());
-            let seated = listed && sight.is_some_and(|sight| sight.status.is_some());
+            // A founding starts all at once, which would cost a live cluster every seat.
+            if founds
+                && state == State::Outdated
+                && sight.as_ref().is_none_or(|it| it.roster.is_some())
+            {
+                bail!(
+                    "{} already runs a node, which does not answer as a blank one at {}. Nothing \
+                     was changed. Check --owner and any firewall, or stop that node",
+                    placement.host,
+                    replica.address
+                );
+            }
+            let was = policy.iter().flat_map(|it| &it.replicas).find(|it| it.id == replica.id);
+            let leaves = was.map(|it| it.backend).filter(|it| *it != replica.backend);
+            let seated = was.is_some() && sight.is_some_and(|sight| sight.status.is_some());
+            // The owners vouch only for a launch that they made.
+            if state == State::Current && !seated && !founds && replica.backend == Backend::EnarxSgx
+            {
+                state = State::Stopped;
+            }
             if state != State::Current || !(seated || founds) {
-                steps.push(Step { placement, state, listed, seated });
+                steps.push(Step { placement, state, listed: was.is_some(), seated, leaves });
             }
         }
         steps.sort_by_key(|step| step.seated);
-        Ok(Self { founds, change, steps })
+        let new_rules = policy.map(|it| attestation_changes(&it.attestation, &file.attestation));
+        Ok(Self { founds, change, new_rules: new_rules.unwrap_or_default(), steps })
     }
 
     pub fn lines(&self) -> Vec<String> {
@@ -89,10 +111,10 @@ impl<'a> Plan<'a> {
             let (name, hash) = (compartment.name(), hex::encode(measurement));
             lines.push(format!("Allow the {name} module {hash} ({language})."));
         }
-        if self.change.attestation.is_some() {
-            lines.push("Take the rules for evidence from the file.".into());
-        }
-        for Step { placement: Placement { replica, host, .. }, state, listed, .. } in &self.steps {
+        lines.extend(self.new_rules.iter().cloned());
+        for Step { placement: Placement { replica, host, .. }, state, listed, leaves, .. } in
+            &self.steps
+        {
             let verb = match state {
                 State::Missing => "Install and start",
                 State::Outdated => "Upgrade and restart",
@@ -108,6 +130,9 @@ impl<'a> Plan<'a> {
                 "{verb} replica {} on {host} ({}){then}.",
                 replica.id, replica.backend
             ));
+            if let Some(former) = leaves {
+                lines.push(format!("Change its backend from {former} to {}.", replica.backend));
+            }
             if replica.backend == Backend::EnarxSgx {
                 lines.push(format!("Vouch that {host} launches it on SGX. Nothing proves that."));
             }

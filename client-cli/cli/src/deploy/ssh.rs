@@ -1,12 +1,13 @@
 //! Replicas as systemd services, installed over ssh.
 
 use super::{Placement, State, Target, program, read, unit};
+use crate::exit::Usage;
 use crate::keep::{ENCLAVE_FILES, Launchers};
 use splitbft_evidence::Backend;
 use splitbft_owner::{Choice, read_module};
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::roster::Compartment;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use tokio::process::Command;
@@ -83,13 +84,20 @@ impl Release {
 
 impl Ssh {
     pub fn new(config: Option<&Path>, placements: &[Placement]) -> anyhow::Result<Self> {
+        let mut places = BTreeSet::new();
+        if let Some(twice) =
+            placements.iter().find(|it| !places.insert((&it.host, it.listen.port())))
+        {
+            let cause = format!("two replicas have the host {} and one port; mend one", twice.host);
+            return Err(Usage(cause).into());
+        }
         let binary = File::new("splitbft", read(Path::new("/proc/self/exe"))?);
         let releases = placements.iter().map(|it| Ok((it.replica.id, Release::new(it, &binary)?)));
         let releases = releases.collect::<anyhow::Result<_>>()?;
         Ok(Self { config: config.map(Path::to_owned), releases })
     }
 
-    /// Runs `script` as root. No text of the user's is in a script: only numbers, hashes and ours.
+    /// Runs `script` as root.
     async fn run(&self, host: &str, script: &str, input: &[u8]) -> anyhow::Result<String> {
         let mut command = Command::new("ssh");
         command.args(self.config.iter().flat_map(|config| [Path::new("-F"), config]));
@@ -111,18 +119,24 @@ impl Target for Ssh {
     async fn state(&self, placement: &Placement) -> anyhow::Result<State> {
         let Release { home, service, unit, .. } = &self.releases[&placement.replica.id];
         let File { name: path, hash, .. } = &**unit;
+        let mark = shlex::try_quote(&unit::mark(placement))?.into_owned();
         let script = format!(
             r#"if ! [ -e {path} ]; then echo missing
-               elif [ "$(sha256sum < {path})" != '{hash}  -' ] || ! grep -qs {hash} {home}/started
-               then echo outdated
-               elif systemctl is-active --quiet {service}; then echo current
-               else echo stopped; fi"#
+               elif ! grep -qxF {mark} {path}; then echo foreign
+               elif ! systemctl is-active --quiet {service}; then echo stopped
+               elif [ "$(sha256sum < {path})" = '{hash}  -' ] && grep -qs {hash} {home}/started
+               then echo current
+               else echo outdated; fi"#
         );
         match self.run(&placement.host, &script, &[]).await?.lines().last() {
             Some("missing") => Ok(State::Missing),
             Some("outdated") => Ok(State::Outdated),
             Some("stopped") => Ok(State::Stopped),
             Some("current") => Ok(State::Current),
+            Some("foreign") => anyhow::bail!(
+                "its {path} is not replica {}'s. Check `host`, or remove that unit if it is stale",
+                placement.replica.id
+            ),
             other => anyhow::bail!("it answered {other:?}; check that its login runs a shell"),
         }
     }

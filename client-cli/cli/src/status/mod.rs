@@ -1,8 +1,11 @@
 //! `splitbft status`: how each replica is, and whether one may go down.
 
 mod diversity;
+mod protection;
 mod report;
 mod text;
+
+pub use protection::NO_PROTECTION;
 
 use crate::{connection, exit};
 use anyhow::bail;
@@ -17,11 +20,6 @@ use std::time::Duration;
 
 /// How long to wait for the rosters from before the one that the client has stored.
 const HISTORY_PATIENCE: Duration = Duration::from_secs(2);
-
-pub const NO_PROTECTION: &str = "No hardware protection: whoever controls a replica's machine \
-can read its keeps' memory and forge their evidence.";
-const UNVERIFIED: &str = "Unverified: no quote shows what runs on enarx-sgx, or that SGX protects \
-it. The owners vouched for each launch.";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -53,7 +51,9 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
             let mut report = Report::new(&status);
             if options.safe_to_stop.is_none() {
                 let whole = whole_chain(&status).await;
-                report.diversity = Diversity::of(whole.as_ref().unwrap_or(status.trust.chain()));
+                let chain = whole.as_ref().unwrap_or(status.trust.chain());
+                (report.diversity, report.warning) =
+                    (Diversity::of(chain), protection::warning(chain));
             }
             (report, check_health(&status))
         }

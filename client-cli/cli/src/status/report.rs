@@ -1,10 +1,9 @@
 //! What `status` found, in the shape of its JSON (`docs/status.md`).
 
-use super::{Diversity, NO_PROTECTION, UNVERIFIED};
+use super::Diversity;
 use serde::Serialize;
 use splitbft_channels::{Node, Trust};
 use splitbft_client::{Absence, ClusterStatus, Config, ReplicaStatus};
-use splitbft_evidence::Protection;
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -63,10 +62,6 @@ pub struct Keep {
 impl Report {
     pub fn new(status: &ClusterStatus) -> Self {
         let (trust, roster) = (&status.trust, status.trust.roster());
-        let policy = trust.policy();
-        // A replica that is down may still hold the secret, so it counts.
-        let weakest =
-            policy.replicas.iter().map(|it| policy.attestation.protection(it.backend)).min();
         let mut replicas: Vec<_> =
             status.replicas.iter().map(|one| Replica::new(one, trust)).collect();
         replicas.sort_by_key(|replica| replica.id);
@@ -77,11 +72,7 @@ impl Report {
             recoveries: Some(roster.recoveries),
             quorum: Some(roster.rules().quorum),
             rollback: status.rollback.map(|rollback| rollback.to_string()),
-            warning: match weakest {
-                Some(Protection::Sgx) => None,
-                Some(Protection::Unverified) => Some(UNVERIFIED),
-                _ => Some(NO_PROTECTION),
-            },
+            warning: None,
             replicas,
             diversity: None,
         }

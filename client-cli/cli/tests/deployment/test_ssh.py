@@ -123,9 +123,17 @@ class OverSsh(Case):
             content = path.read_bytes() if path.is_file() else b""
             self.assertFalse(secret in content or bytes.fromhex(secret.decode()) in content, path)
 
-        # Another cluster's owner must not restart these, and a dropped replica is no small edit.
+        # Mistakes in the file or the owner must restart nothing.
+        swapped = [f"{replicas[2]}\nhost = '{address(3)}'", f"{replicas[3]}\nhost = '{address(2)}'"]
+        self.write_cluster([*replicas[:2], *swapped, replicas[4]])
+        self.assertIn("Check `host`", self.deploy("--yes", code=1).stderr)
+        self.write_cluster(replicas, "vouch_for_launch = true")
+        self.assertIn("may vouch for a launch from false to true", self.plan()[0])
         self.write_cluster(replicas[:4])
         self.assertIn("admit --remove 4", self.deploy("--yes", code=2).stderr)
         self.write_cluster(replicas, owners=["eve"])
         refusal = self.deploy("--yes --owner=eve --client=other", code=1)
         self.assertIn("belongs to another cluster", refusal.stderr)
+        shell("ip rule add dport 7400 prohibit")
+        refusal = self.deploy("--yes --owner=eve --client=other", code=1)
+        self.assertIn("does not answer as a blank one", refusal.stderr)

@@ -103,6 +103,11 @@ fn watchers_agree_on_a_good_quote_and_admit_no_bad_one_or_weaker_backend() {
     ok("app deploy counter counter.wasm");
     assert_eq!(ok("call counter increment"), "1\n");
 
+    let other = read(&mocks.path("cluster.toml")).replace(&hex::encode(ENCLAVE), &"ab".repeat(32));
+    fs::write(mocks.path("other.toml"), other).unwrap();
+    let tighten = "admit --attestation=other.toml --owner=ada --propose=tighter";
+    run(&mut command(tighten)).exits(1).says("replica 0 would be locked out");
+
     let _watchers = ["ada", "bob"].map(|name| {
         let mut watch = command(&format!("admit --watch --owner={name}"));
         let log = File::create(mocks.path(&format!("{name}.log"))).unwrap();

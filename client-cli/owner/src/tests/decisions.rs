@@ -42,7 +42,15 @@ fn nothing_can_be_slipped_into_a_proposal_unread() {
     }
     type Edit = fn(&mut Draft);
     let edits: [(Edit, &str); 14] = [
-        (|draft| draft.policy.replicas[1].backend = Backend::Enarx, "from wasmtime to enarx"),
+        (
+            |draft| {
+                let mut fresh = keeps(9);
+                fresh.keeps.iter_mut().for_each(|keep| keep.backend = Backend::Enarx);
+                draft.policy.replicas[1].backend = Backend::Enarx;
+                draft.reseat(1, &fresh).unwrap();
+            },
+            "from wasmtime to enarx",
+        ),
         (|draft| draft.policy.attestation.vouch_for_launch = true, "may vouch"),
         (|draft| sgx(draft).enclaves.push(Enclave([0xab; 32])), "enclaves from [] to [abab"),
         (|draft| sgx(draft).test_root.push(1), "chain to from Intel's to one"),
@@ -64,6 +72,16 @@ fn nothing_can_be_slipped_into_a_proposal_unread() {
         let text = read(&fixture, edit);
         assert!(text.contains(words), "no {words:?} in {text:?}");
     }
+}
+
+#[test]
+fn seated_keys_cannot_be_relabelled_as_another_backends() {
+    let fixture = Fixture::new();
+    let mut draft = fixture.draft();
+    draft.policy.replicas[2].backend = Backend::GramineSgx;
+    let proposal = fixture.owners[0].put_forward(draft.finish().unwrap(), fixture.epoch()).unwrap();
+    let refusal = fixture.owners[1].explain(&proposal).unwrap_err().to_string();
+    assert!(refusal.contains("keeps of its former backend"), "{refusal}");
 }
 
 #[test]
