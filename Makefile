@@ -34,7 +34,7 @@ GOFMT := .tools/go/bin/gofmt
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
-.PHONY: enarx deployment backends wasi-crypto
+.PHONY: enarx linked deployment backends wasi-crypto
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
@@ -69,6 +69,9 @@ languages: wasm-toolchain enarx ## Run the end-to-end tests in each language (MI
 		SPLITBFT_TEST_MIX=$$mix SPLITBFT_TEST_BACKEND=$(BACKEND) \
 		$(CARGO) test $(CARGO_FLAGS) $(END_TO_END:%=--test %) || exit; \
 	done
+
+linked: build ## Judge the nine modules as they are linked for Enarx (ARGS=--endurance)
+	"$(RELEASE)/splitbft" conform --builtin --linked $(ARGS)
 
 backdoor: wasm-toolchain ## Show one language's backdoor fool that language, and not a diverse cluster
 	@$(BUILD) --bin splitbft --bin splitbft-simulator

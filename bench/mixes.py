@@ -34,7 +34,10 @@ def compare(
     print_table("Lone put", lone, lone_results)
     print()
     for cluster, samples in zip(entrants[1:], saturated_results[1:], strict=True):
-        share, least = ratio([saturated_results[0], samples], "ops_per_second"), targets.get(cluster.name)
+        share, least = (
+            ratio([saturated_results[0], samples], "ops_per_second"),
+            targets.get(cluster.name),
+        )
         target = f" (target: {least}, {verdict(share >= least)})" if least else ""
         print(f"{cluster.name}: {share:.2f} of {entrants[0].name}'s rate{target}")
 

@@ -21,7 +21,9 @@ def patch(original: Path, copy: Path) -> None:
     shutil.copytree(original, copy)
     for path in copy.glob("src/**/*.rs"):
         source = path.read_text()
-        patched = re.sub(r"\bfile\.set_times\(", "fs_set_times::SetTimes::set_times(&file, ", source)
+        patched = re.sub(
+            r"\bfile\.set_times\(", "fs_set_times::SetTimes::set_times(&file, ", source
+        )
         if patched != source:
             path.write_text(patched)
             shutil.copystat(original / path.relative_to(copy), path)

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Cluster, Load, Signal, run, splitbft};
+use common::{Cluster, Load, Signal};
 
 #[test]
 fn a_diverse_cluster_on_enarx_outlives_its_primary_a_restart_and_a_recovery() {
@@ -31,11 +31,4 @@ fn a_diverse_cluster_on_enarx_outlives_its_primary_a_restart_and_a_recovery() {
     cluster.resume();
     written.assert_kept(&cluster.config());
     assert_eq!(cluster.ok("call counter increment --timeout=120"), "2\n");
-}
-
-#[test]
-fn the_linked_modules_conform() {
-    let _turn = common::take_turn();
-    let report = run(&mut splitbft(&["conform", "--builtin", "--linked", "--seeds=1"])).exits(0);
-    assert_eq!(report.text().matches("(linked) conforms as").count(), 9);
 }

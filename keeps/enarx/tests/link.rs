@@ -77,7 +77,7 @@ fn every_kind_of_access_reaches_the_modules_own_memory() {
 
 #[test]
 fn memory_survives_being_moved_and_new_pages_are_zero() {
-    // The provider copies what it hashes, so the bridge grows by 32 MiB under the compartment.
+    // The provider copies what it hashes, so the bridge grows by 8 MiB under the compartment.
     let import = |name, count| {
         let parameters = "i32 ".repeat(count);
         format!(
@@ -94,12 +94,12 @@ fn memory_survives_being_moved_and_new_pages_are_zero() {
     assert_alike(&module(
         &[import("open", 5), import("absorb", 3), import("squeeze", 3)].concat(),
         &format!(
-            "(drop (memory.grow (i32.const 512)))
-             (memory.fill (i32.const 65536) (i32.const 7) (i32.const 0x200_0000))
+            "(drop (memory.grow (i32.const 128)))
+             (memory.fill (i32.const 65536) (i32.const 7) (i32.const 0x80_0000))
              (drop (call $open (i32.const 8) (i32.const 7) (i32.const 16) (i32.const 16) (i32.const 64)))
-             {} (drop (memory.grow (i32.const 512))) {}",
-            hash(32 << 20, 1024),
-            hash(64 << 20, 1056),
+             {} (drop (memory.grow (i32.const 128))) {}",
+            hash(8 << 20, 1024),
+            hash(16 << 20, 1056),
         ),
     ));
 }

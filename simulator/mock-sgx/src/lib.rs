@@ -47,7 +47,7 @@ struct Certified {
 impl Certified {
     /// It is an authority unless it has an `extension`.
     fn new(name: &str, parent: Option<&Self>, extension: Option<Vec<u8>>) -> Self {
-        let (key, mut parameters) = (KeyPair::generate().unwrap(), CertificateParams::default());
+        let (key, mut parameters) = (new_key(), CertificateParams::default());
         parameters.distinguished_name.push(DnType::CommonName, name);
         match extension {
             Some(content) => (parameters.custom_extensions)
@@ -76,6 +76,10 @@ impl Certified {
         };
         parameters.signed_by(&self.issuer).unwrap().der().to_vec()
     }
+}
+
+fn new_key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()
 }
 
 fn sign(key: &KeyPair, message: &[u8]) -> Vec<u8> {
@@ -194,7 +198,7 @@ impl Authority {
     pub fn quote(&self, machine: Machine, data: &[u8; 64]) -> Vec<u8> {
         let extension = platform_extension(PATCHED - u8::from(machine.outdated));
         let platform = Certified::new("Test Platform", Some(&self.platforms), Some(extension));
-        let (key, nonce) = (KeyPair::generate().unwrap(), [7; 32]);
+        let (key, nonce) = (new_key(), [7; 32]);
         let public = &key.public_key_raw()[1..];
         let bound = digest(&SHA256, &[public, &nonce].concat());
         let quoting = report(0, &[0; 32], &QUOTING_SIGNER, bound.as_ref());

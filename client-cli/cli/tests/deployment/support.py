@@ -1,4 +1,4 @@
-"""What the tests of `splitbft deploy` share. `make deployment` runs them in namespaces of their own."""
+"""What the tests of `splitbft deploy` share. `make deployment` gives them their namespaces."""
 
 import json
 import os
@@ -16,7 +16,9 @@ PATIENCE = 180
 
 
 def shell(script):
-    return subprocess.run(["sh", "-ec", script], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        ["sh", "-ec", script], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def eventually(what, holds):

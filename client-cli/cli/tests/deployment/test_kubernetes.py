@@ -58,7 +58,9 @@ class OnKubernetes(Case):
         done = subprocess.run(alone, cwd=self.folder, env=self.environment, capture_output=True)
         self.assertEqual(done.returncode, 3, done.stderr)
         self.assertEqual([it["ready"] for it in self.replicas()], [False, True, True, True])
-        self.assertEqual(subprocess.run(probe["exec"]["command"], env=self.environment).returncode, 3)
+        self.assertEqual(
+            subprocess.run(probe["exec"]["command"], env=self.environment).returncode, 3
+        )
 
         watcher = subprocess.Popen(self.command("admit --watch --owner=bob"), cwd=self.folder)
         self.addCleanup(watcher.wait)
