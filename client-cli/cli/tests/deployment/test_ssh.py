@@ -56,6 +56,8 @@ class OverSsh(Case):
         mounts = [f"mkdir -p {disks}/{it}; mount --bind {disks}/{it} /{it}" for it in DISKS]
         script = f"""
             mount --bind {self.folder}/passwd /etc/passwd
+            mount -t tmpfs none /var
+            mkdir /var/empty /var/lib
             {"; ".join(mounts)}
             exec {OPENSSH}/bin/sshd -D -E {disks}/sshd.log -f {self.folder}/sshd_config
         """
@@ -63,7 +65,8 @@ class OverSsh(Case):
         self.addCleanup(sshd.wait)
         self.addCleanup(shell, f"ip netns pids {name} | xargs -r kill -9")
         log = disks / "sshd.log"
-        eventually("sshd listens", lambda: log.exists() and "listening" in log.read_text())
+        eventually("sshd has started", lambda: log.exists() and log.read_text())
+        self.assertIn("listening", log.read_text())
 
     def deploy(self, flags, code=0):
         return self.splitbft(f"deploy --ssh-config=ssh_config {flags}", code)
