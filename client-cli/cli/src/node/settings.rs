@@ -50,6 +50,7 @@ impl Settings {
             Usage(format!("{}: {error:#}", path.display()).trim_end().into())
         };
         let typed = Typed::read(&path).map_err(mistake)?;
+        let cluster_id = typed.cluster_id().map_err(mistake)?;
         let listen = options.listen.or(typed.listen().map_err(mistake)?);
         let backend = options.backend.or(typed.backend().map_err(mistake)?);
         let typed_modules = typed.modules(directory).map_err(mistake)?;
@@ -79,7 +80,6 @@ impl Settings {
             ))
         })?;
         let backend = backend.or(listed.map(|it| it.backend)).or(file.map(|it| it.backend));
-        let cluster_id = typed.cluster_id().map_err(mistake)?;
         Ok(Self { listen, cluster_id, modules, backend: backend.unwrap_or_default() })
     }
 }

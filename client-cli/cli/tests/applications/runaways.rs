@@ -80,8 +80,10 @@ async fn a_bad_application_costs_one_operation_and_leaves_no_writes() {
     deploy(&cluster, "pong", &module(&forward((12, 4)), None), &[]).exits(0);
     cluster.ok("principal grant app/pong --call ping");
     let bad_pointer = format!("(drop {})", ask(Service::Get as u32, (65_530, 100), (0, 0)));
+    // The padding burns fuel and no time. `conform` has the tight loop, which is slow to interpret.
+    let endless = format!("(loop {} (br 0))", "(nop)".repeat(200));
     let runaways = [
-        ("loop", "(loop (br 0))", "fuel"),
+        ("loop", &*endless, "fuel"),
         ("recursion", "(call $recurse)", "stack"),
         ("bomb", "(loop (drop (memory.grow (i32.const 64))) (br 0))", "memory"),
         ("pointer", &bad_pointer, "pointer"),
@@ -129,7 +131,7 @@ async fn a_bad_application_costs_one_operation_and_leaves_no_writes() {
     for (bad, cause) in [
         (module("", Some("(return (i32.const 1))")), "refused"),
         (module("", Some("(unreachable)")), "trap"),
-        (module("", Some("(loop (br 0))")), "fuel"),
+        (module("", Some(&endless)), "fuel"),
         (Vec::new(), "not valid WebAssembly"),
         (b"#!/bin/sh\n".into(), "not valid WebAssembly"),
         (COUNTER[..COUNTER.len() / 2].into(), "not valid WebAssembly"),
