@@ -22,6 +22,10 @@ MIXES := rust c assemblyscript
 BACKEND := wasmtime
 END_TO_END := access applications backup dev faults ledger owners restarts rollback trust
 
+SEEDS := 5
+GATEWAY_TESTS := SPLITBFT="$(abspath $(RELEASE))/splitbft" \
+	PYTHONPATH=gateway/tests:bench:.tools/http-clients python3 -m unittest
+
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
 PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 RUFF := .tools/linters/bin/ruff --config tools/ruff.toml --config 'cache-dir="target/ruff"'
@@ -35,10 +39,11 @@ GOFMT := .tools/go/bin/gofmt
 .DEFAULT_GOAL := help
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
 .PHONY: enarx linked deployment backends wasi-crypto
+.PHONY: test-rust test-gateway differential histories patroni kubernetes bench-gateway
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 build: wasm-toolchain ## Build target/release/splitbft
 	@$(BUILD) --bin splitbft
@@ -49,8 +54,30 @@ dev: build ## Run a cluster on this machine until Ctrl-C (ARGS="--replicas 5")
 enarx: ## Build a launcher around Enarx's runtime, with no TEE, for `dev --backend enarx`
 	@python3 tools/enarx.py "$(CARGO_TARGET_DIR)"
 
-test: wasm-toolchain enarx ## Run the tests (ARGS=part_of_a_name)
+test: test-rust test-gateway ## Run the tests
+
+test-rust: wasm-toolchain enarx ## Run only those in Rust (ARGS=part_of_a_name)
 	$(CARGO) test $(CARGO_FLAGS) --no-fail-fast $(ARGS)
+
+test-gateway: build ## Run only the gateway's, with real clients (ARGS="-k part_of_a_name")
+	@$(FETCH) etcd http-clients
+	$(GATEWAY_TESTS) discover --start-directory gateway/tests --verbose $(ARGS)
+
+differential: build etcd ## Send the same random requests to etcd 3.7 and the gateway (SEEDS=5)
+	SEEDS=$(SEEDS) $(GATEWAY_TESTS) --verbose differential
+
+histories: build ## Check two gateways' history while the primary dies and an Execution lies
+	@$(FETCH) go
+	$(GO) -C gateway/tests/history build -o "$(CURDIR)/target/history" .
+	$(GATEWAY_TESTS) --verbose histories
+
+patroni: build ## Have Patroni fail a PostgreSQL over through the gateway
+	@$(FETCH) patroni postgresql
+	@examples/etcd-clients/patroni "$(RELEASE)/splitbft"
+
+kubernetes: build ## Have a kube-apiserver keep Secrets through the gateway
+	@$(FETCH) kubernetes
+	@examples/etcd-clients/kubernetes "$(RELEASE)/splitbft"
 
 deployment: build ## As root: deploy to five network namespaces by ssh, and to a mock Kubernetes
 	@$(FETCH) openssh kubernetes-schema
@@ -100,6 +127,9 @@ endurance: build ## Measure a join at 1 GiB, and 10 million overwrites (ARGS=--h
 bench: build etcd ## Compare with a real etcd, in about 4 minutes (ARGS=--help)
 	@exec python3 bench/compare.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
+bench-gateway: build etcd ## Compare the gateway with etcd, by one client, in about 4 minutes
+	@exec python3 bench/gateway.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
+
 lint: lint-python lint-c lint-go lint-rust ## Check formatting, lints and types in every language
 
 format: ## Format every language
@@ -107,7 +137,7 @@ format: ## Format every language
 	$(CARGO) fmt --all
 	$(RUFF) format $(PYTHON_FILES)
 	$(CLANG_FORMAT) -i $(C_FILES)
-	$(GOFMT) -w bench
+	$(GOFMT) -w bench gateway
 
 clean: ## Remove what was built, but keep the fetched tools and any cluster
 	$(CARGO) clean
@@ -133,7 +163,7 @@ lint-python:
 	@$(FETCH) linters rattler
 	$(RUFF) format --check $(PYTHON_FILES)
 	$(RUFF) check $(PYTHON_FILES)
-	$(MYPY) --strict $(filter-out client-cli/cli/tests/%,$(PYTHON_FILES))
+	$(MYPY) --strict $(filter-out client-cli/cli/tests/% gateway/tests/%,$(PYTHON_FILES))
 
 # Every build compiles the C with warnings as errors, and the AssemblyScript pedantically.
 lint-c:
@@ -143,5 +173,6 @@ lint-c:
 # bench/etcd-server is not vetted: for its one call, that would compile all of etcd.
 lint-go:
 	@$(FETCH) go
-	difference=$$($(GOFMT) -d bench) && test -z "$$difference" || { echo "$$difference"; exit 1; }
+	difference=$$($(GOFMT) -d bench gateway) && test -z "$$difference" || { echo "$$difference"; exit 1; }
 	$(GO) -C bench/etcd-load vet .
+	$(GO) -C gateway/tests/history vet .

@@ -6,6 +6,7 @@ import statistics
 import sys
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import clusters
 import harness
@@ -14,9 +15,17 @@ from harness import TARGET, print_rows, verdict
 
 # At 8,192 in flight etcd refuses puts with "too many requests".
 ETCD_LOADS = [Load(count, links) for count in (64, 256, 1024, 2048, 4096) for links in (1, 4)]
-SPLITBFT_LOADS = [Load(count) for count in (1024, 2048, 4096, 8192, 16384)]
-LEAST_RATE_RATIO = 3
-MOST_LATENCY_RATIO = 4
+
+
+class Goal(NamedTuple):
+    """The loads to try SplitBFT at, and the targets for it as ratios to etcd."""
+
+    loads: Sequence[Load]
+    least_rate: float
+    most_latency: float
+
+
+OWN_CLIENT = Goal([Load(count) for count in (1024, 2048, 4096, 8192, 16384)], 3, 4)
 
 # Lets one cluster finish its background work before the other is measured.
 SETTLE_SECONDS = 0.5
@@ -75,7 +84,7 @@ def ratio(results: Sequence[Sequence[Sample]], field: str) -> float:
     return ours / theirs
 
 
-def compare(etcd: Cluster, splitbft: Cluster, rounds: int, seconds: float) -> None:
+def compare(etcd: Cluster, splitbft: Cluster, goal: Goal, rounds: int, seconds: float) -> None:
     """Find each cluster's best load, measure both there and with a lone put, and report."""
     # SplitBFT is faster until its history fills and it starts to compact, which would both
     # flatter it and favour whichever load came first in the sweep.
@@ -85,7 +94,7 @@ def compare(etcd: Cluster, splitbft: Cluster, rounds: int, seconds: float) -> No
     print("Finding each cluster's best load", file=sys.stderr)
     saturated = [
         (etcd, best_load(etcd, ETCD_LOADS, seconds / 2)),
-        (splitbft, best_load(splitbft, SPLITBFT_LOADS, seconds / 2)),
+        (splitbft, best_load(splitbft, goal.loads, seconds / 2)),
     ]
     print("Measuring at those loads", file=sys.stderr)
     saturated_results = alternate(saturated, rounds, seconds)
@@ -104,9 +113,9 @@ def compare(etcd: Cluster, splitbft: Cluster, rounds: int, seconds: float) -> No
     rate, latency = ratio(saturated_results, "ops_per_second"), ratio(lone_results, "p50_ms")
     print(
         f"\nSaturated rate: {rate:.2f} times etcd's "
-        f"(target: at least {LEAST_RATE_RATIO}, {verdict(rate >= LEAST_RATE_RATIO)})"
+        f"(target: at least {goal.least_rate}, {verdict(rate >= goal.least_rate)})"
         f"\nLone put's p50: {latency:.2f} times etcd's "
-        f"(target: at most {MOST_LATENCY_RATIO}, {verdict(latency <= MOST_LATENCY_RATIO)})"
+        f"(target: at most {goal.most_latency}, {verdict(latency <= goal.most_latency)})"
     )
 
 
@@ -138,7 +147,7 @@ def main() -> None:
         clusters.etcd(TARGET / "bench", directory) as etcd,
         clusters.splitbft(options.splitbft, directory) as splitbft,
     ):
-        compare(etcd, splitbft, options.rounds, options.seconds)
+        compare(etcd, splitbft, OWN_CLIENT, options.rounds, options.seconds)
 
 
 if __name__ == "__main__":

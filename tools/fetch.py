@@ -105,6 +105,15 @@ PINS = {
     "linters": Tool(install_from_pypi, ("ruff==0.17.8", "mypy==2.5.0", "clang-format==23.1.5")),
     "openssh": Tool(install_from_conda_forge, ("openssh==10.5p1",)),
     "kubernetes-schema": Tool(install_from_pypi, ("kubernetes-validate==1.37.0",)),
+    "etcd": Tool(install_from_conda_forge, ("etcd==3.4.16",)),
+    "http-clients": Tool(
+        install_from_pypi,
+        ("etcd3gw==2.8.0", "oslotest==6.2.0", "trustme==1.2.1", "openapi-spec-validator==0.7.2"),
+    ),
+    # These two dependencies are pure Python, and have no wheels.
+    "patroni": Tool(install_from_pypi, ("patroni[etcd3]==4.1.5", "--no-binary=ydiff,python-etcd", "psycopg2-binary==2.9.13")),
+    "postgresql": Tool(install_from_conda_forge, ("postgresql==18.6",)),
+    "kubernetes": Tool(install_from_conda_forge, ("kubernetes-server==1.34.3",)),
     "rattler": Tool(install_from_pypi, ("py-rattler==0.30.0",)),
 }
 

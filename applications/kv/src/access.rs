@@ -27,7 +27,9 @@ impl<C: Context> State<'_, C> {
                 self.require_attached(Access::Write, *id)
             }
             Request::LeaseTimeToLive { id, keys: true } => self.require_attached(Access::Read, *id),
-            Request::LeaseTimeToLive { keys: false, .. } | Request::LeaseList => Ok(()),
+            Request::LeaseTimeToLive { keys: false, .. } | Request::LeaseList | Request::Usage => {
+                Ok(())
+            }
         }
     }
 

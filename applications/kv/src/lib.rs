@@ -17,8 +17,8 @@ mod versions;
 mod write;
 
 use api::limits::MAX_FLOOR;
-use api::{Error, Request, Response, Revision};
-use splitbft_app::{Application, Context};
+use api::{Error, Request, Response, Revision, UsageResponse};
+use splitbft_app::{Application, Context, Usage};
 use state::State;
 
 pub struct Store;
@@ -99,6 +99,10 @@ fn answer(context: &mut impl Context, request: Request) -> Result<Response, Erro
             Response::LeaseTimeToLive(state.time_to_live(id, keys)?)
         }
         Request::LeaseList => Response::LeaseList(state.list_leases()?),
+        Request::Usage => {
+            let Usage { held, quota } = state.map.usage();
+            Response::Usage(UsageResponse { revision: state.revision(), held, quota })
+        }
     };
     state.pay_for_writes()?;
     state.save();

@@ -67,6 +67,13 @@ impl Options {
         Ok(client)
     }
 
+    /// For a gateway, whose clients choose these for each request.
+    pub fn refuse_request_options(&self) -> Result<(), exit::Usage> {
+        let cause = "--as and --idempotency-key are for one request; a gateway takes neither";
+        let is_clear = self.acting_as.is_none() && self.idempotency_key.is_none();
+        is_clear.then_some(()).ok_or_else(|| exit::Usage(cause.into()))
+    }
+
     /// For a command that writes more than once: its later writes would not run.
     pub fn refuse_idempotency_key(&self) -> Result<(), exit::Usage> {
         let cause =

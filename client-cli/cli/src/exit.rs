@@ -49,6 +49,9 @@ fn code(cause: &(dyn std::error::Error + 'static)) -> Option<u8> {
     if let Some(error) = cause.downcast_ref::<splitbft_channels::Error>() {
         return error.is_trust_failure().then_some(TRUST);
     }
+    if let Some(error) = cause.downcast_ref::<splitbft_gateway::import::Error>() {
+        return error.is_unavailable().then_some(UNAVAILABLE);
+    }
     if let Some(error) = cause.downcast_ref::<splitbft_owner::Error>() {
         return Some(match error.failure() {
             Failure::Refused => REFUSED,

@@ -11,6 +11,8 @@ mod deploy;
 mod dev;
 mod doctor;
 mod exit;
+mod gateway;
+mod import;
 mod keep;
 mod node;
 mod owners;
@@ -56,6 +58,8 @@ enum Command {
     Dev(dev::Options),
     /// Run one replica, until Ctrl-C
     Node(node::Options),
+    /// Serve plain HTTP and etcd's protocol for a cluster, until Ctrl-C
+    Gateway(gateway::Options),
     #[command(flatten)]
     Store(store::Command),
     /// Call a method of an application
@@ -68,6 +72,9 @@ enum Command {
     Owners(owners::Command),
     /// Save the cluster to one encrypted file, verify one, or restore one
     Backup(backup::Options),
+    /// Copy another store's data into the cluster
+    #[command(subcommand)]
+    Import(import::Command),
     /// Install, found or upgrade a cluster on its hosts, over ssh or on Kubernetes
     Deploy(deploy::Options),
     /// Check that this machine can run a replica
@@ -86,6 +93,9 @@ enum Command {
     /// Be a keep inside Gramine, which starts this
     #[command(hide = true)]
     Enclave(keep::EnclaveOptions),
+    /// Be a gateway inside Gramine, which starts this
+    #[command(hide = true)]
+    GatewayEnclave(keep::EnclaveOptions),
 }
 
 fn main() -> ExitCode {
@@ -110,6 +120,9 @@ fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
     match command {
         Command::Dev(options) => block_on(dev::run(options, json)),
         Command::Node(options) => block_on(node::run(options, json)),
+        Command::Gateway(options) => gateway::run(options, json),
+        Command::GatewayEnclave(options) => gateway::enclave::run(options),
+        Command::Import(command) => block_on(import::run(command, json)),
         Command::Store(command) => block_on(store::run(command, json)),
         Command::Call(options) => block_on(call::run(options, json)),
         Command::App(options) => block_on(app::run(options, json)),

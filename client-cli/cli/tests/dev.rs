@@ -43,7 +43,7 @@ fn status_names_each_keep_and_its_lack_of_protection() {
     let options_first = ["--json", "--cluster", client_directory.to_str().unwrap(), "status"];
     let status = run(&mut splitbft(&options_first)).exits(0).json();
     assert_eq!(status["cluster_id"], hex::encode(cluster.config().cluster_id));
-    assert_eq!(status.get("gateway"), Some(&serde_json::Value::Null));
+    assert!(cluster.dev_stdout().contains(status["gateway"].as_str().unwrap()));
 
     let replicas = status["replicas"].as_array().unwrap();
     assert_eq!(replicas.iter().filter(|replica| replica["primary"] == true).count(), 1);

@@ -3,7 +3,7 @@
 use crate::{Error, Owner, files, pccs};
 use serde::Deserialize;
 use splitbft_evidence::{
-    Applicant, Backend, Collateral, Evidence, Platform, Policy, Rejection, Replica, Sgx,
+    Applicant, Backend, Collateral, Evidence, Platform, Policy, QuoteFault, Rejection, Replica, Sgx,
 };
 use std::collections::HashMap;
 use std::path::Path;
@@ -66,17 +66,42 @@ impl Owner {
         let answer = match recent {
             Some((_, answer)) => answer,
             None => {
-                let (url, certificate) = (url.to_owned(), sgx.pccs_certificate.clone());
-                let fetch = move || pccs::fetch(&url, certificate.as_deref(), platform);
-                let answer = tokio::task::spawn_blocking(fetch).await;
-                let answer = answer.expect("a fetch neither panics nor is cancelled");
-                let answer = answer.map_err(|error| error.to_string().escape_debug().to_string());
+                let answer = fetch(url, sgx, platform).await;
                 self.recent.lock().insert(id, (Instant::now(), answer.clone()));
                 answer
             }
         };
         answer.map_err(|cause| Error::Pccs(url.into(), cause))
     }
+}
+
+/// Judges any enclave's quote now, with collateral from `source` or else the rules' PCCS.
+/// Returns what the enclave quoted, or why the quote fails.
+pub async fn verify_quote(
+    sgx: &Sgx,
+    source: Option<&str>,
+    quote: &[u8],
+) -> Result<Result<[u8; 64], QuoteFault>, Error> {
+    let (platform, source) = match (Platform::of(quote), source.or(sgx.pccs.as_deref())) {
+        (Ok(platform), Some(source)) => (platform, source),
+        (Ok(_), None) => return Ok(Err(QuoteFault::NoCollateral)),
+        (Err(fault), _) => return Ok(Err(fault)),
+    };
+    let collateral = match is_url(source) {
+        true => {
+            fetch(source, sgx, platform).await.map_err(|cause| Error::Pccs(source.into(), cause))?
+        }
+        false => read(Path::new(source), platform)?,
+    };
+    Ok(sgx.verify_enclave(quote, &collateral, crate::draft::unix_time()).map(|(data, _)| data))
+}
+
+async fn fetch(url: &str, sgx: &Sgx, platform: Platform) -> Result<Collateral, String> {
+    let (url, certificate) = (url.to_owned(), sgx.pccs_certificate.clone());
+    let fetch = move || pccs::fetch(&url, certificate.as_deref(), platform);
+    let answer = tokio::task::spawn_blocking(fetch).await;
+    let answer = answer.expect("a fetch neither panics nor is cancelled");
+    answer.map_err(|error| error.to_string().escape_debug().to_string())
 }
 
 fn read(path: &Path, platform: Platform) -> Result<Collateral, Error> {

@@ -62,7 +62,8 @@ pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String, Error> {
+/// Without a byte order mark.
+pub fn read_text(path: &Path, limit: u64) -> Result<String, Error> {
     let text = String::from_utf8(read_bytes(path, limit)?)
         .map_err(|_| Error::File(path.into(), "it is not UTF-8 text".into()))?;
     Ok(text.trim_start_matches('\u{feff}').into())
@@ -81,4 +82,9 @@ pub(crate) fn replace(path: &Path, text: &str, mode: u32) -> Result<(), Error> {
         File::open(parent)?.sync_all()
     };
     write().map_err(|error| Error::Write(path.into(), error))
+}
+
+/// Writes a file that only its owner may read, whole or not at all.
+pub fn replace_secret(path: &Path, text: &str) -> Result<(), Error> {
+    replace(path, text, SECRET)
 }

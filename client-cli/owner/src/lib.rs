@@ -38,10 +38,12 @@ pub use admit::{Change, Seating};
 pub use archive::Seated;
 pub use audit::{Audit, Reach};
 pub use cluster_file::{ClusterFile, measure, module, parse_quota, read_module};
+pub use collateral::verify_quote;
 pub use difference::attestation_changes;
 pub use directory::Owner;
 pub use error::{Error, Failure};
 pub use event::{Event, Report};
+pub use files::{read_text, replace_secret};
 pub use key::{NamedOwner, OwnerKey};
 pub use layout::{Choice, Layout, parse_compartment};
 pub use link::Link;
@@ -51,3 +53,4 @@ pub use restore::{Restore, backup_statement};
 pub use rosters::{
     Candidate, Charter, approve, genesis, member, recovery, recovery_step, successor, wrap,
 };
+pub use sgx_table::read_sgx;

@@ -8,6 +8,7 @@ use std::path::Path;
 use ureq::tls::Certificate;
 
 const MAX_CERTIFICATE: u64 = 16 << 10;
+const MAX_FILE: u64 = 1 << 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +20,17 @@ pub(crate) struct SgxTable {
     pccs: Option<String>,
     pccs_certificate: Option<String>,
     test_root: Option<String>,
+}
+
+/// The rules in the `[sgx]` table of any TOML file.
+pub fn read_sgx(path: &Path) -> Result<Sgx, Error> {
+    #[derive(Deserialize)]
+    struct File {
+        sgx: SgxTable,
+    }
+    let file: File = toml::from_str(&files::read_text(path, MAX_FILE)?)
+        .map_err(|error| Error::File(path.into(), error.to_string()))?;
+    file.sgx.read(path.parent().unwrap_or(path))
 }
 
 impl SgxTable {

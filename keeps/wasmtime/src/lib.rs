@@ -10,7 +10,7 @@ mod confine;
 mod crypto;
 mod error;
 mod gauge;
-mod gramine;
+pub mod gramine;
 mod process;
 mod runtime;
 mod stepped;

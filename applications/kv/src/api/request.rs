@@ -31,15 +31,16 @@ pub enum Request {
         keys: bool,
     },
     LeaseList,
+    /// How full the cluster is.
+    Usage,
 }
 
 impl Request {
     /// Whether it may be sent as a query.
     pub fn is_read_only(&self) -> bool {
         match self {
-            Self::Range(_) | Self::Events(_) | Self::LeaseTimeToLive { .. } | Self::LeaseList => {
-                true
-            }
+            Self::Range(_) | Self::Events(_) | Self::LeaseTimeToLive { .. } => true,
+            Self::LeaseList | Self::Usage => true,
             Self::Txn(txn) => txn.is_read_only(),
             _ => false,
         }

@@ -15,6 +15,7 @@ pub enum Response {
     LeaseKeepAlive(LeaseResponse),
     LeaseTimeToLive(LeaseResponse),
     LeaseList(LeaseListResponse),
+    Usage(UsageResponse),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -110,4 +111,13 @@ pub struct LeaseListResponse {
     pub revision: Revision,
     /// The first to expire comes first.
     pub leases: Vec<LeaseId>,
+}
+
+/// In bytes, as the quota counts them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct UsageResponse {
+    pub revision: Revision,
+    /// By all applications together.
+    pub held: u64,
+    pub quota: u64,
 }

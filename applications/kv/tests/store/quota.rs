@@ -25,6 +25,8 @@ fn a_full_store_holds_live_data_and_each_delete_makes_room_at_once() {
         let count = fill(&mut machine, length, 0);
         let live = (count * (length + 160)) as u64;
         assert!(live + length as u64 > quota * 98 / 100, "{live} of {quota}");
+        let usage = ask!(machine, Usage);
+        assert!(usage.quota == quota && (live * 9 / 10..=quota).contains(&usage.held), "{usage:?}");
         for index in 0..20 {
             ask!(machine, DeleteRange(DeleteRange::new(KeyRange::key(key(index)))));
             assert!(machine.fits(&Request::Put(Put::new(key(index), vec![8; length - 8]))));

@@ -82,6 +82,7 @@ impl Reference {
                     None => self.lease(id, -1, 0),
                 })
             }
+            Request::Usage => unreachable!("the model has no sizes"),
             Request::LeaseList => Response::LeaseList(LeaseListResponse {
                 revision: self.revision,
                 leases: self.leases_by_deadline(),

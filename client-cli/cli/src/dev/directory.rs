@@ -118,7 +118,7 @@ impl Directory {
     pub fn finish(&mut self, client: &Config) -> anyhow::Result<()> {
         let staging = self.unfinished.as_ref().context("the directory is already finished")?;
         client.save(staging)?;
-        fs::rename(staging, self.root.join(CLIENT))?;
+        fs::rename(staging, self.client())?;
         self.unfinished = None;
         Ok(self.handle.sync_all()?)
     }
@@ -129,6 +129,10 @@ impl Directory {
 
     pub fn owner(&self) -> PathBuf {
         self.root.join(OWNER)
+    }
+
+    pub fn client(&self) -> PathBuf {
+        self.root.join(CLIENT)
     }
 
     /// Holds the user's own modules.

@@ -1,6 +1,7 @@
 //! `splitbft dev`: a whole cluster on loopback, with this process as its owner.
 
 mod directory;
+mod gateway;
 mod layout;
 mod log;
 mod replicas;
@@ -9,12 +10,14 @@ mod survey;
 mod tend;
 
 pub use directory::Directory;
+pub use gateway::stored_url as gateway_url;
 pub use replicas::{Replicas, addresses};
 pub use start::restore_file;
 
 use crate::connection::DEFAULT_CLUSTER;
 use crate::status::NO_PROTECTION;
 use crate::{exit, signals};
+use splitbft_gateway::Url;
 use splitbft_owner::Owner;
 use splitbft_wire::limits::{MAX_REPLICAS, MIN_REPLICAS};
 use std::convert::Infallible;
@@ -46,6 +49,12 @@ pub struct Options {
     /// Replica I listens on this port plus I. 0 picks free ports [default: 7400]
     #[arg(long)]
     port: Option<u16>,
+    /// The gateway's port. 0 picks a free one [default: --port plus 16, or the one it had]
+    #[arg(long, value_name = "PORT")]
+    gateway_port: Option<u16>,
+    /// Start no gateway, which would let every user of this machine read and write the store
+    #[arg(long, conflicts_with = "gateway_port")]
+    no_gateway: bool,
     /// What applications may store, from 4MiB to 1GiB [default: 1GiB]
     #[arg(long, value_name = "SIZE", value_parser = splitbft_owner::parse_quota)]
     quota: Option<u64>,
@@ -73,6 +82,7 @@ async fn supervise(
     replicas: &mut Replicas,
     json: bool,
 ) -> anyhow::Result<Infallible> {
+    let listener = gateway::listen(options, directory).await?;
     let owner = if directory.is_new() {
         start::found(options, directory, replicas).await?
     } else {
@@ -81,7 +91,7 @@ async fn supervise(
     let own = replicas.among(owner.policy()?.replicas);
     let ready = async {
         survey::await_service(&own, owner.chain()?.last().roster().rules().quorum).await;
-        announce(directory.root(), &owner, json)
+        announce(directory.root(), &owner, gateway::start(listener, directory)?, json)
     };
     tokio::try_join!(ready, tend::tend(directory, replicas)).map(|((), never)| never)
 }
@@ -94,7 +104,7 @@ fn command_line(words: &[&str], path: &Path) -> String {
     shlex::try_join([&[&*program], words, &[&*path]].concat()).expect("no path holds a zero byte")
 }
 
-fn announce(root: &Path, owner: &Owner, json: bool) -> anyhow::Result<()> {
+fn announce(root: &Path, owner: &Owner, gateway: Option<Url>, json: bool) -> anyhow::Result<()> {
     let first_command = command_line(&["put", "greeting", "hello", "--cluster"], root);
     let (cluster_id, endpoints) = (hex::encode(owner.chain()?.cluster_id()), endpoints(owner)?);
     if json {
@@ -103,15 +113,18 @@ fn announce(root: &Path, owner: &Owner, json: bool) -> anyhow::Result<()> {
             "cluster_id": cluster_id,
             "directory": root.to_string_lossy(),
             "endpoints": endpoints,
-            "gateway": null,
+            "gateway": gateway,
             "protection": "none",
             "try": first_command,
         }))?;
     } else {
         let (count, endpoints) = (endpoints.len(), endpoints.join(" "));
+        let gateway = gateway.map_or_else(String::new, |url| {
+            format!("Gateway for HTTP and etcd, open to every user of this machine: {url}\n")
+        });
         exit::print(format_args!(
             "ready: {count} replicas of cluster {cluster_id} on {endpoints}\n\
-             Try this in another terminal:\n  {first_command}"
+             {gateway}Try this in another terminal:\n  {first_command}"
         ))?;
     }
     exit::note(format_args!("{NO_PROTECTION}\nCtrl-C stops the cluster."));

@@ -42,7 +42,7 @@ pub struct Options {
 pub struct EnclaveOptions {
     /// The signed manifest fixes the arguments, and leaves this one out
     #[arg(long, value_name = "DIR", default_value = "/dev/attestation")]
-    attestation: PathBuf,
+    pub attestation: PathBuf,
 }
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
@@ -91,14 +91,14 @@ fn enarx(compartment: Compartment, choice: &Choice, backend: Backend) -> anyhow:
 }
 
 /// A path at which the next program in this process finds `content`. No disk holds it.
-fn inherited(content: &[u8]) -> io::Result<String> {
+pub fn inherited(content: &[u8]) -> io::Result<String> {
     let mut file = File::from(memfd_create("splitbft", MemfdFlags::empty())?);
     file.write_all(content)?;
     Ok(format!("/proc/self/fd/{}", file.into_raw_fd()))
 }
 
 /// The launcher takes over this process, and with it the pipes and the tie to the node.
-fn become_launcher(mut command: Command) -> anyhow::Result<()> {
+pub fn become_launcher(mut command: Command) -> anyhow::Result<()> {
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     let cause = command.exec();
     Err(cause).with_context(|| format!("cannot start {}", command.get_program().display()))

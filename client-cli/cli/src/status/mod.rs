@@ -7,13 +7,13 @@ mod text;
 
 pub use protection::NO_PROTECTION;
 
-use crate::{connection, exit};
+use crate::{connection, dev, exit};
 use anyhow::bail;
 use diversity::Diversity;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use report::Report;
 use splitbft_channels::fetch_chain;
-use splitbft_client::{Absence, ClusterStatus, Error};
+use splitbft_client::{Absence, ClusterStatus, Config, Error};
 use splitbft_wire::chain::Chain;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -46,20 +46,8 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
         return probe(address, json).await;
     }
     let config = options.connection.config()?;
-    let (report, verdict) = match splitbft_client::status(&config).await {
-        Ok(status) => {
-            let mut report = Report::new(&status);
-            if options.safe_to_stop.is_none() {
-                let whole = whole_chain(&status).await;
-                let chain = whole.as_ref().unwrap_or(status.trust.chain());
-                (report.diversity, report.warning) =
-                    (Diversity::of(chain), protection::warning(chain));
-            }
-            (report, check_health(&status))
-        }
-        Err(error @ Error::Unavailable(_)) => (Report::all_down(&config), Err(error)),
-        Err(error) => return Err(error.into()),
-    };
+    let (mut report, verdict) = gather(&config, options.safe_to_stop.is_none()).await?;
+    report.gateway = config.directory.as_deref().and_then(dev::gateway_url);
     match (options.safe_to_stop, verdict) {
         (Some(id), Ok(()) | Err(Error::Unavailable(_))) => answer_safe_to_stop(&report, id, json)?,
         (Some(_), Err(error)) => return Err(error.into()),
@@ -69,6 +57,27 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// What `status --json` prints.
+pub async fn as_json(config: Config) -> Result<serde_json::Value, Error> {
+    let (report, _) = gather(&config, true).await?;
+    Ok(serde_json::to_value(report).expect("a report has only text for keys"))
+}
+
+/// The report, and whether the cluster is healthy.
+async fn gather(config: &Config, with_history: bool) -> Result<(Report, Result<(), Error>), Error> {
+    let status = match splitbft_client::status(config).await {
+        Err(error @ Error::Unavailable(_)) => return Ok((Report::all_down(config), Err(error))),
+        status => status?,
+    };
+    let mut report = Report::new(&status);
+    if with_history {
+        let whole = whole_chain(&status).await;
+        let chain = whole.as_ref().unwrap_or(status.trust.chain());
+        (report.diversity, report.warning) = (Diversity::of(chain), protection::warning(chain));
+    }
+    Ok((report, check_health(&status)))
 }
 
 /// The node's own word, for a readiness probe.

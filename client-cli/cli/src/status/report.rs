@@ -8,7 +8,7 @@ use splitbft_client::{Absence, ClusterStatus, Config, ReplicaStatus};
 #[derive(Default, Serialize)]
 pub struct Report {
     pub cluster_id: String,
-    gateway: Option<String>,
+    pub gateway: Option<splitbft_gateway::Url>,
     /// These three are unknown if there is no roster to be had.
     pub epoch: Option<u64>,
     pub recoveries: Option<u32>,

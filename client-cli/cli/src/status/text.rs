@@ -17,6 +17,9 @@ impl Report {
             heading +=
                 &format!("\nepoch {epoch}, recoveries {recoveries}, quorum {quorum} of {replicas}");
         }
+        if let Some(gateway) = &self.gateway {
+            heading += &format!("\ngateway {gateway}");
+        }
         let mut sections = vec![heading, self.replica_table()];
         if self.replicas.iter().any(|replica| replica.up) {
             sections.push(self.keep_table());

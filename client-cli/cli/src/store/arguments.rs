@@ -2,6 +2,7 @@
 
 use clap::{Args, ValueEnum, value_parser};
 use splitbft_client::kv::api::{self, KeyRange, LeaseId, Revision, SortOrder, SortTarget};
+pub use splitbft_gateway::json::parse_lease as lease_id;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
@@ -150,10 +151,4 @@ impl From<Del> for api::DeleteRange {
     fn from(del: Del) -> Self {
         Self { keys: del.keys.into(), prev_kv: del.prev_kv, limit: del.limit.unwrap_or(0) }
     }
-}
-
-pub fn lease_id(text: &str) -> Result<LeaseId, &'static str> {
-    u64::from_str_radix(text, 16)
-        .map(u64::cast_signed)
-        .map_err(|_| "a lease ID is up to 16 hexadecimal digits, as `lease grant` prints it")
 }

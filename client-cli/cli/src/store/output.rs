@@ -1,11 +1,8 @@
 //! Results as text, where bytes go out as they are, and as JSON.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde_json::{Map, Value, json};
-use splitbft_client::kv::api::{
-    DeleteRangeResponse, KeyValue, LeaseId, PutResponse, RangeResponse,
-};
+use serde_json::Value;
+use splitbft_client::kv::api::{DeleteRangeResponse, KeyValue, PutResponse, RangeResponse};
+pub use splitbft_gateway::json::*;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -72,66 +69,4 @@ impl Lines {
     pub fn print(self) -> anyhow::Result<()> {
         write(&self.0)
     }
-}
-
-/// Bytes go under `name` as a string if they are UTF-8, and under `name_base64` if not.
-pub fn insert_bytes(object: &mut Value, name: &str, bytes: &[u8]) {
-    match str::from_utf8(bytes) {
-        Ok(text) => object[name] = text.into(),
-        Err(_) => object[format!("{name}_base64")] = BASE64_STANDARD.encode(bytes).into(),
-    }
-}
-
-pub fn key_json(key: &[u8]) -> Value {
-    let mut object = Map::new().into();
-    insert_bytes(&mut object, "key", key);
-    object
-}
-
-/// Hexadecimal in JSON too, where many readers would round a 64-bit number.
-pub fn lease_text(id: LeaseId) -> String {
-    format!("{id:016x}")
-}
-
-pub fn kv_json(kv: &KeyValue, keys_only: bool) -> Value {
-    let mut object = json!({
-        "create_revision": kv.create_revision,
-        "mod_revision": kv.mod_revision,
-        "version": kv.version,
-        "lease": (kv.lease != 0).then(|| lease_text(kv.lease)),
-    });
-    insert_bytes(&mut object, "key", &kv.key);
-    if !keys_only {
-        insert_bytes(&mut object, "value", &kv.value);
-    }
-    object
-}
-
-fn kvs_json(kvs: &[KeyValue], keys_only: bool) -> Value {
-    kvs.iter().map(|kv| kv_json(kv, keys_only)).collect()
-}
-
-pub fn put_json(response: &PutResponse) -> Value {
-    let mut object = json!({ "revision": response.revision });
-    if let Some(previous) = &response.prev_kv {
-        object["prev_kv"] = kv_json(previous, false);
-    }
-    object
-}
-
-pub fn del_json(response: &DeleteRangeResponse) -> Value {
-    let mut object = json!({ "revision": response.revision, "deleted": response.deleted });
-    if !response.prev_kvs.is_empty() {
-        object["prev_kvs"] = kvs_json(&response.prev_kvs, false);
-    }
-    object
-}
-
-pub fn range_json(response: &RangeResponse, keys_only: bool) -> Value {
-    json!({
-        "revision": response.revision,
-        "kvs": kvs_json(&response.kvs, keys_only),
-        "count": response.count.unwrap_or(response.kvs.len() as i64),
-        "more": response.more,
-    })
 }

@@ -2,7 +2,6 @@ use super::output::{self, Lines};
 use super::{Session, read_stdin, script};
 use crate::exit;
 use anyhow::ensure;
-use serde_json::json;
 use splitbft_client::kv::api::{Operation, OperationResponse, Request};
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -43,27 +42,15 @@ pub async fn run(_: Options, session: Session) -> anyhow::Result<ExitCode> {
 
     let branch = if response.succeeded { &txn.success } else { &txn.failure };
     let mut text = Lines::of(if response.succeeded { "SUCCESS" } else { "FAILURE" });
-    let mut responses = Vec::new();
     for (operation, response) in branch.iter().zip(&response.responses) {
         let keys_only = matches!(operation, Operation::Range(range) if range.keys_only);
-        let json;
-        (json, text) = match response {
-            OperationResponse::Put(put) => {
-                (json!({ "put": output::put_json(put) }), text.line("").put(put))
-            }
-            OperationResponse::Range(range) => (
-                json!({ "get": output::range_json(range, keys_only) }),
-                text.line("").range(range, keys_only),
-            ),
-            OperationResponse::DeleteRange(del) => {
-                (json!({ "del": output::del_json(del) }), text.line("").del(del))
-            }
+        text = match response {
+            OperationResponse::Put(put) => text.line("").put(put),
+            OperationResponse::Range(range) => text.line("").range(range, keys_only),
+            OperationResponse::DeleteRange(del) => text.line("").del(del),
             OperationResponse::Txn(_) => unreachable!("a script cannot nest"),
         };
-        responses.push(json);
     }
-    let (revision, succeeded) = (response.revision, response.succeeded);
-    let json = json!({ "revision": revision, "succeeded": succeeded, "responses": responses });
-    output::print(session.json, json, text)?;
+    output::print(session.json, output::txn_json(&txn, &response), text)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,8 +1,7 @@
 use super::output::{self, Lines};
 use super::{Session, arguments};
 use crate::{exit, signals};
-use serde_json::json;
-use splitbft_client::kv::api::{Event, EventKind, Events, Position, Request, Revision};
+use splitbft_client::kv::api::{Event, Events, Position, Request, Revision};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -38,26 +37,10 @@ pub async fn run(options: Options, session: Session) -> anyhow::Result<ExitCode>
     }
 }
 
-fn name(kind: EventKind) -> &'static str {
-    match kind {
-        EventKind::Put => "PUT",
-        EventKind::Delete => "DELETE",
-    }
-}
-
 fn add_text(lines: Lines, event: &Event) -> Lines {
-    lines.line(name(event.kind)).pairs(&event.prev_kv).pairs([&event.kv])
+    lines.line(output::event_name(event.kind)).pairs(&event.prev_kv).pairs([&event.kv])
 }
 
 fn add_json(lines: Lines, event: &Event) -> Lines {
-    let kv = match event.kind {
-        EventKind::Put => output::kv_json(&event.kv, false),
-        EventKind::Delete => output::key_json(&event.kv.key),
-    };
-    let mut object =
-        json!({ "type": name(event.kind), "revision": event.kv.mod_revision, "kv": kv });
-    if let Some(previous) = &event.prev_kv {
-        object["prev_kv"] = output::kv_json(previous, false);
-    }
-    lines.line(object.to_string())
+    lines.line(output::event_json(event).to_string())
 }

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod gateway;
 mod mocks;
 
 use common::{Node, Output, Process, Signal, eventually, read, run, splitbft, take_turn};

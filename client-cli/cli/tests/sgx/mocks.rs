@@ -13,12 +13,12 @@ use tiny_http::{Header, Response, Server};
 
 /// Gives the keep an attestation folder of two pipes, and hands that to [`Mocks::quote_all`].
 const GRAMINE: &str = r#"
-[ "$*" = splitbft ] && [ -f splitbft.manifest.sgx ] || exit 9
+[ $# = 1 ] && command=$(sed -n 's/^loader.argv = .*"\(.*\)"]$/\1/p' "$1.manifest.sgx") || exit 9
 folder=$(mktemp -d -p "$MOCKS")
 echo dcap > "$folder/attestation_type"
 mkfifo "$folder/user_report_data" "$folder/quote"
 touch "$folder/wanted"
-exec "$SPLITBFT" enclave --attestation "$folder""#;
+exec "$SPLITBFT" "${command:-enclave}" --attestation "$folder""#;
 
 /// Has Enarx's real runtime run the module, with no TEE, if it is asked for SGX.
 const ENARX: &str = r#"
@@ -40,7 +40,10 @@ impl Mocks {
         mocks.program("enarx", ENARX);
         mocks.program("gramine-sgx-gen-private-key", r#"touch "$1""#);
         mocks.program("gramine-manifest", r#"cp "$1" "$2""#);
-        mocks.program("gramine-sgx-sign", r#"cp "$4" "$6" && cp "$MOCKS/splitbft.sig" ."#);
+        mocks.program(
+            "gramine-sgx-sign",
+            r#"cp "$4" "$6" && cp "$MOCKS/splitbft.sig" "${4%.*}.sig""#,
+        );
         let write = |name, content: &[u8]| fs::write(mocks.path(name), content).unwrap();
         write("splitbft.sig", &[&[0; 960][..], &ENCLAVE, &[0; 816]].concat());
         write("splitbft.manifest.sgx", b"");
@@ -79,7 +82,7 @@ impl Mocks {
         format!("pccs = \"http://{address}\"\ntest_root = {root:?}\n")
     }
 
-    /// What is wrong with the enclaves that start from now on: `debug`, `outdated`, or nothing.
+    /// What is wrong with the enclaves that start from now on: `debug`, `outdated`, `replayed`.
     pub fn set_flaw(&self, flaw: &str) {
         fs::write(self.path("flaw"), flaw).unwrap();
     }
@@ -90,7 +93,8 @@ impl Mocks {
                 if fs::remove_file(folder.join("wanted")).is_ok() {
                     let flaw = read(&mocks.join("flaw"));
                     let (debug, outdated) = (flaw == "debug", flaw == "outdated");
-                    let data = fs::read(folder.join("user_report_data")).unwrap();
+                    let mut data = fs::read(folder.join("user_report_data")).unwrap();
+                    data[63] ^= u8::from(flaw == "replayed");
                     let machine = Machine { debug, outdated, ..Machine::default() };
                     let quote = authority.quote(machine, &data.try_into().unwrap());
                     fs::write(folder.join("quote"), quote).unwrap();

@@ -126,6 +126,10 @@ impl Kv {
         ask!(self, Request::LeaseList, Response::LeaseList(response) => response)
     }
 
+    pub async fn usage(&self) -> Result<UsageResponse, Error> {
+        ask!(self, Request::Usage, Response::Usage(response) => response)
+    }
+
     /// Any request. One that breaks a size limit is refused before it is sent.
     pub async fn request(&self, request: Request) -> Result<Response, Error> {
         Ok(self.send(request).await?.0)

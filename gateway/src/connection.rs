@@ -1,0 +1,85 @@
+//! One client's connection, from the handshake until either side has had enough.
+
+use crate::budget::Account;
+use crate::limits::{GRACE, HANDSHAKE_TIME, MAX_HEAD, MAX_STREAMS, PATIENCE};
+use crate::route;
+use crate::server::Shared;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::time::{sleep, timeout};
+
+/// What an HTTP/2 client may send ahead of our reading.
+const WINDOW: u32 = 512 * 1024;
+
+pub struct Peer {
+    pub shared: Arc<Shared>,
+    pub account: Arc<Account>,
+    /// The principal that its certificate names.
+    pub certified: Option<String>,
+    /// Whether it has made a request that needs credentials, and passed.
+    pub is_known: AtomicBool,
+}
+
+pub async fn serve(shared: Arc<Shared>, socket: TcpStream) {
+    // Without it the connection is only slower.
+    let _ = socket.set_nodelay(true);
+    let account = shared.budget.open_account();
+    let mut peer = Peer { shared, account, certified: None, is_known: false.into() };
+    let mut hang_up = peer.shared.hang_up.subscribe();
+    let Some(tls) = &peer.shared.tls else { return converse(peer.into(), socket).await };
+    let handshake = tokio::select! {
+        handshake = timeout(HANDSHAKE_TIME, tls.accept(socket)) => handshake,
+        _ = hang_up.changed() => return,
+    };
+    if let Ok(Ok((stream, certified))) = handshake {
+        peer.certified = certified;
+        converse(peer.into(), stream).await;
+    }
+}
+
+async fn converse(peer: Arc<Peer>, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) {
+    let mut http = Builder::new(TokioExecutor::new());
+    http.http1().timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD);
+    // Otherwise it copies each frame, and the copy would escape the budget.
+    http.http1().writev(true);
+    http.http2()
+        .timer(TokioTimer::new())
+        .max_concurrent_streams(MAX_STREAMS)
+        .max_pending_accept_reset_streams(MAX_STREAMS as usize)
+        .max_header_list_size(MAX_HEAD as u32)
+        .initial_connection_window_size(WINDOW)
+        .initial_stream_window_size(WINDOW / 2)
+        .keep_alive_interval(PATIENCE)
+        .keep_alive_timeout(PATIENCE);
+    // A task of its own: the cluster's client keeps a call that its caller has dropped, and so
+    // must the budget.
+    let service = service_fn(|request| tokio::spawn(route::answer(peer.clone(), request)));
+    let mut hang_up = peer.shared.hang_up.subscribe();
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+    tokio::select! {
+        _ = &mut connection => return,
+        () = peer.account.overdrawn() => return,
+        _ = hang_up.changed() => {}
+        () = outstay(&peer) => {}
+    }
+    connection.as_mut().graceful_shutdown();
+    let _ = timeout(GRACE, connection).await;
+}
+
+/// Returns if the peer stays a stranger, or stops reading.
+async fn outstay(peer: &Peer) {
+    loop {
+        let before = peer.account.backlog();
+        sleep(PATIENCE).await;
+        if !peer.is_known.load(Relaxed) || (before.is_some() && peer.account.backlog() == before) {
+            return;
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The checks that every request passes, and the choice of protocol.
+
+use crate::access::check_origin;
+use crate::call::Call;
+use crate::connection::Peer;
+use crate::failure::Failure;
+use crate::limits::{MAX_BODY, MAX_SMALL_BODY, REQUEST_COST};
+use crate::{etcd, rest};
+use http::header::{self, HeaderName, HeaderValue};
+use http::{Method, Version};
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Body as _, Incoming};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+pub use tonic::body::Body;
+
+pub type Request = http::Request<Incoming>;
+pub type Response = http::Response<Body>;
+
+/// A browser must not run, frame, cache or lend to another site what users have stored.
+const FOR_BROWSERS: [(HeaderName, &str); 4] = [
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'; sandbox"),
+    (header::CACHE_CONTROL, "no-store"),
+    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Protocol {
+    Plain,
+    Grpc,
+    EtcdJson,
+}
+
+impl Protocol {
+    fn of(request: &Request) -> Self {
+        let content_type = request.headers().get(header::CONTENT_TYPE);
+        let is_grpc = content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
+        if is_grpc && request.version() == Version::HTTP_2 {
+            Self::Grpc
+        } else if etcd::json_method(request.uri().path()).is_some() {
+            Self::EtcdJson
+        } else {
+            Self::Plain
+        }
+    }
+}
+
+pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
+    let protocol = Protocol::of(&request);
+    let is_head = request.method() == Method::HEAD;
+    let charge = Arc::new(peer.account.charge(0));
+    let attempt = async {
+        charge.add(REQUEST_COST + request.uri().path().len())?;
+        let call = admit(&peer, protocol, &request, charge.clone())?;
+        match protocol {
+            Protocol::Plain => rest::answer(call, request).await,
+            _ => etcd::answer(call, protocol, request).await,
+        }
+    };
+    let mut response = attempt.await.unwrap_or_else(|failure| match protocol {
+        Protocol::Plain => rest::problem(&failure),
+        Protocol::Grpc => tonic::Status::from(failure).into_http(),
+        Protocol::EtcdJson => etcd::json_error(failure),
+    });
+    if protocol != Protocol::Grpc {
+        let headers = FOR_BROWSERS.map(|(name, value)| (name, HeaderValue::from_static(value)));
+        response.headers_mut().extend(headers);
+        // Mapping the body loses its length.
+        if let Some(length @ 1..) = response.body().size_hint().exact() {
+            response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+        }
+    }
+    response.map(|body| match is_head {
+        true => Body::empty(),
+        false => Body::new(
+            body.map_frame(move |frame| frame.map_data(|data| charge.account().track(data))),
+        ),
+    })
+}
+
+fn admit(
+    peer: &Peer,
+    protocol: Protocol,
+    request: &Request,
+    charge: Arc<crate::budget::Charge>,
+) -> Result<Call, Failure> {
+    let shared = peer.shared.clone();
+    // No browser speaks gRPC, and etcd's clients put odd things in its authority.
+    if protocol != Protocol::Grpc {
+        check_origin(request, shared.tls.is_some(), shared.members.urls())?;
+    }
+    let path = request.uri().path();
+    let is_public = match protocol {
+        Protocol::Plain => rest::is_public(path),
+        _ => etcd::is_public(protocol, path),
+    };
+    let (principal, body_limit) = if is_public {
+        (None, MAX_SMALL_BODY)
+    } else {
+        let principal = shared.access.identify(request.headers(), peer.certified.as_deref())?;
+        peer.is_known.store(true, Relaxed);
+        (principal, MAX_BODY)
+    };
+    let client = match &principal {
+        Some(principal) => shared.client.acting_as(principal),
+        None => shared.client.clone(),
+    };
+    Ok(Call { shared, client, is_delegated: principal.is_some(), charge, body_limit })
+}
+
+pub fn respond(content_type: &'static str, body: Body) -> Response {
+    let mut response = Response::new(body);
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+pub fn whole(bytes: impl Into<bytes::Bytes>) -> Body {
+    Body::new(Full::new(bytes.into()))
+}
+
+/// One chunk for each item.
+pub fn chunks(items: impl futures_util::Stream<Item = Vec<u8>> + Send + 'static) -> Body {
+    let frame = |bytes: Vec<u8>| Ok::<_, tonic::Status>(hyper::body::Frame::data(bytes.into()));
+    Body::new(http_body_util::StreamBody::new(futures_util::StreamExt::map(items, frame)))
+}
+
+pub fn json_line(value: &impl serde::Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(value).expect("our results have only text for keys");
+    line.push(b'\n');
+    line
+}
+
+pub fn respond_json(value: &impl serde::Serialize) -> Response {
+    respond("application/json", whole(json_line(value)))
+}
+
+/// A body as editors save it.
+pub fn without_bom(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
+}
