@@ -1,24 +1,32 @@
 //! Counts the memory that requests and unsent responses hold, so that overload is refused.
 
 use crate::failure::Failure;
-use crate::limits::{MAX_CONNECTIONS, MEMORY, MEMORY_PER_CONNECTION};
+use crate::limits::{MAX_CONNECTIONS, MEMORY};
 use bytes::Bytes;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use tokio::sync::Notify;
 
-/// The bytes held for all connections.
-#[derive(Clone, Default)]
-pub struct Budget(Arc<AtomicUsize>);
-
-/// One connection's part of the budget.
-pub struct Account {
-    budget: Budget,
+/// Bytes that some requests share: those of a connection, of a principal, or all.
+pub struct Pool {
     held: AtomicUsize,
+    limit: usize,
+    refusal: Failure,
+}
+
+/// What one connection holds, and how its responses leave.
+pub struct Line {
+    pool: Pool,
     frames_queued: AtomicUsize,
     frames_sent: AtomicUsize,
     overdraft: Notify,
+}
+
+/// Where one request's bytes count.
+pub struct Account {
+    line: Arc<Line>,
+    shared: Vec<Arc<Pool>>,
 }
 
 /// Bytes that count until this is dropped.
@@ -32,34 +40,41 @@ struct Unsent {
     charge: Charge,
 }
 
-impl Budget {
-    pub fn open_account(&self) -> Arc<Account> {
-        let zero = AtomicUsize::default;
-        let budget = self.clone();
-        Arc::new(Account {
-            budget,
-            held: zero(),
-            frames_queued: zero(),
-            frames_sent: zero(),
-            overdraft: Notify::new(),
-        })
+impl Pool {
+    pub fn new(limit: usize, refusal: Failure) -> Self {
+        Self { held: AtomicUsize::default(), limit, refusal }
+    }
+}
+
+impl Line {
+    pub fn new(pool: Pool) -> Self {
+        Self { pool, frames_queued: 0.into(), frames_sent: 0.into(), overdraft: Notify::new() }
+    }
+
+    /// Returns once bytes that could not be refused have taken a pool to twice its limit.
+    pub async fn overdrawn(&self) {
+        self.overdraft.notified().await;
+    }
+
+    /// How many frames have been sent, if another is waiting.
+    pub fn backlog(&self) -> Option<usize> {
+        let sent = self.frames_sent.load(Relaxed);
+        (self.frames_queued.load(Relaxed) > sent).then_some(sent)
     }
 }
 
 impl Account {
-    pub fn check_room(&self, bytes: usize) -> Result<(), Failure> {
-        if self.held.load(Relaxed) + bytes > MEMORY_PER_CONNECTION {
-            Err(Failure::TooMany("requests and unread responses on this connection"))
-        } else if self.budget.0.load(Relaxed) + bytes > MEMORY {
-            Err(Failure::Overloaded("memory"))
-        } else {
-            Ok(())
-        }
+    pub fn new(line: Arc<Line>, shared: Vec<Arc<Pool>>) -> Arc<Self> {
+        Arc::new(Self { line, shared })
     }
 
-    /// Returns once results that could not be refused have taken this connection far past its part.
-    pub async fn overdrawn(&self) {
-        self.overdraft.notified().await;
+    fn pools(&self) -> impl Iterator<Item = &Pool> {
+        [&self.line.pool].into_iter().chain(self.shared.iter().map(Arc::as_ref))
+    }
+
+    pub fn check_room(&self, bytes: usize) -> Result<(), Failure> {
+        let full = self.pools().find(|pool| pool.held.load(Relaxed) + bytes > pool.limit);
+        full.map_or(Ok(()), |pool| Err(pool.refusal.clone()))
     }
 
     /// Counts bytes that are already there, whether or not they fit.
@@ -71,14 +86,8 @@ impl Account {
 
     /// The same bytes, which count until they have been written to the socket.
     pub fn track(self: &Arc<Self>, data: Bytes) -> Bytes {
-        self.frames_queued.fetch_add(1, Relaxed);
+        self.line.frames_queued.fetch_add(1, Relaxed);
         Bytes::from_owner(Unsent { charge: self.charge(data.len()), data })
-    }
-
-    /// How many frames have been sent, if another is waiting.
-    pub fn backlog(&self) -> Option<usize> {
-        let sent = self.frames_sent.load(Relaxed);
-        (self.frames_queued.load(Relaxed) > sent).then_some(sent)
     }
 }
 
@@ -94,18 +103,23 @@ impl Charge {
     }
 
     pub fn force(&self, bytes: usize) {
-        let counters = [&self.bytes, &self.account.held, &self.account.budget.0];
-        let [_, own, all] = counters.map(|counter| counter.fetch_add(bytes, Relaxed) + bytes);
-        if own > 2 * MEMORY_PER_CONNECTION || (all > 2 * MEMORY && own > MEMORY / MAX_CONNECTIONS) {
-            self.account.overdraft.notify_one();
+        self.bytes.fetch_add(bytes, Relaxed);
+        let mut is_overdrawn = false;
+        for pool in self.account.pools() {
+            is_overdrawn |= pool.held.fetch_add(bytes, Relaxed) + bytes > 2 * pool.limit;
+        }
+        // A connection that holds no more than its even part is not the cause.
+        let line = &self.account.line;
+        if is_overdrawn && line.pool.held.load(Relaxed) > MEMORY / MAX_CONNECTIONS {
+            line.overdraft.notify_one();
         }
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        for counter in [&self.account.held, &self.account.budget.0] {
-            counter.fetch_sub(*self.bytes.get_mut(), Relaxed);
+        for pool in self.account.pools() {
+            pool.held.fetch_sub(*self.bytes.get_mut(), Relaxed);
         }
     }
 }
@@ -118,34 +132,45 @@ impl AsRef<[u8]> for Unsent {
 
 impl Drop for Unsent {
     fn drop(&mut self) {
-        self.charge.account.frames_sent.fetch_add(1, Relaxed);
+        self.charge.account.line.frames_sent.fetch_add(1, Relaxed);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use futures_util::FutureExt;
+
+    const MIB: usize = 1 << 20;
+
+    fn account(shared: &[Arc<Pool>]) -> Arc<Account> {
+        Account::new(Line::new(Pool::new(2 * MIB, Failure::TooMany(""))).into(), shared.into())
+    }
 
     #[test]
-    fn one_connection_is_refused_before_all_are_and_dropping_makes_room() {
-        let budget = Budget::default();
-        let full = || budget.open_account().charge(MEMORY_PER_CONNECTION);
-        let (greedy, modest) = (full(), budget.open_account().charge(0));
-        assert!(matches!(greedy.add(1), Err(Failure::TooMany(_))));
-        assert_eq!(modest.add(1), Ok(()));
+    fn one_connection_is_refused_before_all_are_and_only_a_greedy_one_is_closed() {
+        let all = [Arc::new(Pool::new(3 * MIB, Failure::Overloaded("")))];
+        let (greedy, modest) = (account(&all).charge(2 * MIB), account(&all).charge(0));
+        assert_eq!((greedy.add(1), modest.add(1)), (Err(Failure::TooMany("")), Ok(())));
+        let other = account(&all).charge(3 * MIB);
+        assert_eq!(modest.add(1), Err(Failure::Overloaded("")));
 
-        let others = [full(), full(), full()];
-        assert_eq!(modest.add(1), Err(Failure::Overloaded("memory")));
-        drop((greedy, others));
-        assert_eq!(budget.0.load(Relaxed), 1);
+        let is_closed = |charge: &Charge| charge.account.line.overdrawn().now_or_never().is_some();
+        assert!(!is_closed(&other));
+        greedy.force(MIB);
+        modest.force(1);
+        assert!(is_closed(&greedy) && !is_closed(&modest));
+        drop((greedy, other));
+        assert_eq!(all[0].held.load(Relaxed), 2);
     }
 
     #[test]
     fn a_frame_counts_until_its_last_part_is_gone() {
-        let account = Budget::default().open_account();
+        let account = account(&[]);
+        let state = || (account.line.pool.held.load(Relaxed), account.line.backlog());
         let rest = account.track(vec![0; 100].into()).split_off(99);
-        assert_eq!((account.held.load(Relaxed), account.backlog()), (100, Some(0)));
+        assert_eq!(state(), (100, Some(0)));
         drop(rest);
-        assert_eq!((account.held.load(Relaxed), account.backlog()), (0, None));
+        assert_eq!(state(), (0, None));
     }
 }

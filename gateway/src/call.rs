@@ -4,6 +4,7 @@ use crate::budget::Charge;
 use crate::failure::Failure;
 use crate::limits::PATIENCE;
 use crate::server::Shared;
+use crate::shares::{Address, Principal};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use splitbft_client::Client;
@@ -14,9 +15,10 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Call {
     pub shared: Arc<Shared>,
+    pub address: Arc<Address>,
     /// It acts as the caller's principal, if there is one.
     pub client: Client,
-    pub is_delegated: bool,
+    pub principal: Option<Arc<Principal>>,
     /// Lasts as long as the response's body.
     pub charge: Arc<Charge>,
     pub body_limit: usize,
@@ -25,6 +27,17 @@ pub struct Call {
 impl Call {
     pub fn kv(&self) -> Kv {
         Kv::new(self.client.clone())
+    }
+
+    /// Keeps this call charged until `work` is done, even if its stream is dropped first. The
+    /// cluster's client goes on holding the request either way.
+    pub async fn see_through<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+        &self,
+        work: impl FnOnce(Self) -> F,
+    ) -> T {
+        let (charge, work) = (self.charge.clone(), work(self.clone()));
+        let task = tokio::spawn(async move { (work.await, charge).0 });
+        task.await.expect("the work neither panics nor is cancelled")
     }
 
     pub async fn read_body(&self, mut body: Incoming) -> Result<Vec<u8>, Failure> {

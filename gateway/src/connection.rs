@@ -1,12 +1,17 @@
 //! One client's connection, from the handshake until either side has had enough.
 
-use crate::budget::Account;
-use crate::limits::{GRACE, HANDSHAKE_TIME, MAX_HEAD, MAX_STREAMS, PATIENCE};
+use crate::budget::{Line, Pool};
+use crate::failure::Failure;
+use crate::limits::{
+    GRACE, HANDSHAKE_TIME, MAX_HEAD, MAX_STREAMS, MEMORY_PER_CONNECTION, PATIENCE,
+};
 use crate::route;
 use crate::server::Shared;
+use crate::shares::Address;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -20,18 +25,22 @@ const WINDOW: u32 = 512 * 1024;
 
 pub struct Peer {
     pub shared: Arc<Shared>,
-    pub account: Arc<Account>,
+    pub address: Arc<Address>,
+    pub line: Arc<Line>,
     /// The principal that its certificate names.
     pub certified: Option<String>,
     /// Whether it has made a request that needs credentials, and passed.
     pub is_known: AtomicBool,
 }
 
-pub async fn serve(shared: Arc<Shared>, socket: TcpStream) {
+pub async fn serve(shared: Arc<Shared>, socket: TcpStream, from: IpAddr) {
+    let address = shared.shares.address(from);
+    let Ok(_place) = address.connections.clone().try_acquire_owned() else { return };
     // Without it the connection is only slower.
     let _ = socket.set_nodelay(true);
-    let account = shared.budget.open_account();
-    let mut peer = Peer { shared, account, certified: None, is_known: false.into() };
+    let refusal = Failure::TooMany("requests and unread responses on this connection");
+    let line = Line::new(Pool::new(MEMORY_PER_CONNECTION, refusal)).into();
+    let mut peer = Peer { shared, address, line, certified: None, is_known: false.into() };
     let mut hang_up = peer.shared.hang_up.subscribe();
     let Some(tls) = &peer.shared.tls else { return converse(peer.into(), socket).await };
     let handshake = tokio::select! {
@@ -65,7 +74,7 @@ async fn converse(peer: Arc<Peer>, stream: impl AsyncRead + AsyncWrite + Send + 
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         _ = &mut connection => return,
-        () = peer.account.overdrawn() => return,
+        () = peer.line.overdrawn() => return,
         _ = hang_up.changed() => {}
         () = outstay(&peer) => {}
     }
@@ -76,9 +85,9 @@ async fn converse(peer: Arc<Peer>, stream: impl AsyncRead + AsyncWrite + Send + 
 /// Returns if the peer stays a stranger, or stops reading.
 async fn outstay(peer: &Peer) {
     loop {
-        let before = peer.account.backlog();
+        let before = peer.line.backlog();
         sleep(PATIENCE).await;
-        if !peer.is_known.load(Relaxed) || (before.is_some() && peer.account.backlog() == before) {
+        if !peer.is_known.load(Relaxed) || (before.is_some() && peer.line.backlog() == before) {
             return;
         }
     }

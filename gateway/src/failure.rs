@@ -71,7 +71,7 @@ impl From<splitbft_client::Error> for Failure {
             ),
             Rollback(rollback) => Self::Unfit(format!(
                 "the cluster was rolled back: {rollback}. Writes that it acknowledged may be \
-                 gone. To go on with the history that it has, restart the gateway"
+                 gone. To go on with the history that it has, restart the gateway with --accept-rollback"
             )),
             Trust(_) | Config(_) => Self::Unfit(error.to_string()),
             error => Self::Cluster(error),

@@ -15,6 +15,7 @@ pub mod limits;
 mod rest;
 mod route;
 mod server;
+mod shares;
 pub mod tls;
 mod url;
 mod watch;

@@ -10,6 +10,7 @@ pub const MAX_CONNECTIONS: usize = 4096;
 pub const MAX_CONNECTIONS_PER_ADDRESS: usize = 1024;
 /// Requests at once on one HTTP/2 connection.
 pub const MAX_STREAMS: u32 = 4096;
+/// One principal may have half of these, and half of [`MEMORY`].
 pub const MAX_WATCHERS: usize = 16_384;
 
 /// A request's line and headers: the longest key, with every byte escaped, fits twice.
@@ -25,16 +26,18 @@ pub const MAX_PAGE_KEYS: i64 = 5000;
 /// What all requests and unsent responses may hold, and what those of one connection may.
 pub const MEMORY: usize = 512 * MIB;
 pub const MEMORY_PER_CONNECTION: usize = 160 * MIB;
+/// The same for connections that have shown no credentials.
+pub const STRANGERS_MEMORY: usize = 64 * MIB;
+pub const STRANGERS_MEMORY_PER_ADDRESS: usize = 4 * MIB;
 /// What a request counts as before its body.
 pub const REQUEST_COST: usize = 16 * KIB;
 /// The changes that are kept for all watchers. One that falls further behind reads by itself.
 pub const RECENT_EVENTS: usize = 16 * MIB;
-/// Watchers that read at one time.
+/// Watchers that read from the cluster at one time.
 pub const CATCH_UPS: usize = 32;
 
-/// Passwords that are checked at once, and those that may wait for that.
+/// Passwords that are checked at once.
 pub const PASSWORD_CHECKS: usize = 2;
-pub const PASSWORD_QUEUE: usize = 64;
 pub const MAX_PASSWORD: usize = KIB;
 pub const MAX_USERS_FILE: usize = 4 * MIB;
 /// How long the token from a password lasts.

@@ -1,10 +1,13 @@
 //! The checks that every request passes, and the choice of protocol.
 
 use crate::access::check_origin;
+use crate::budget::Account;
 use crate::call::Call;
 use crate::connection::Peer;
 use crate::failure::Failure;
 use crate::limits::{MAX_BODY, MAX_SMALL_BODY, REQUEST_COST};
+use crate::server::Shared;
+use crate::shares::Principal;
 use crate::{etcd, rest};
 use http::header::{self, HeaderName, HeaderValue};
 use http::{Method, Version};
@@ -49,10 +52,18 @@ impl Protocol {
 pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
     let protocol = Protocol::of(&request);
     let is_head = request.method() == Method::HEAD;
-    let charge = Arc::new(peer.account.charge(0));
+    let caller = identify(&peer, protocol, &request);
+    let name = caller.as_ref().ok().and_then(|caller| caller.name.clone());
+    let principal = name.map(|name| peer.shared.shares.principal(name));
+    // A refusal too holds memory until it is sent.
+    let cost = REQUEST_COST + request.uri().path().len();
+    let charge = Arc::new(account(&peer, principal.as_deref()).charge(cost));
     let attempt = async {
-        charge.add(REQUEST_COST + request.uri().path().len())?;
-        let call = admit(&peer, protocol, &request, charge.clone())?;
+        let Caller { name, body_limit } = caller?;
+        charge.account().check_room(0)?;
+        let (shared, address) = (peer.shared.clone(), peer.address.clone());
+        let client = name.map_or_else(|| shared.client.clone(), |it| shared.client.acting_as(&it));
+        let call = Call { shared, address, client, principal, charge: charge.clone(), body_limit };
         match protocol {
             Protocol::Plain => rest::answer(call, request).await,
             _ => etcd::answer(call, protocol, request).await,
@@ -79,13 +90,26 @@ pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
     })
 }
 
-fn admit(
-    peer: &Peer,
-    protocol: Protocol,
-    request: &Request,
-    charge: Arc<crate::budget::Charge>,
-) -> Result<Call, Failure> {
-    let shared = peer.shared.clone();
+struct Caller {
+    /// None is the gateway's own principal.
+    name: Option<String>,
+    body_limit: usize,
+}
+
+fn account(peer: &Peer, principal: Option<&Principal>) -> Arc<Account> {
+    let Shared { shares, access, .. } = &*peer.shared;
+    let pools = match principal {
+        Some(principal) => vec![principal.memory.clone(), shares.memory.clone()],
+        None if peer.is_known.load(Relaxed) || !access.needs_credentials() => {
+            vec![shares.memory.clone()]
+        }
+        None => vec![peer.address.strangers.clone(), shares.strangers.clone()],
+    };
+    Account::new(peer.line.clone(), pools)
+}
+
+fn identify(peer: &Peer, protocol: Protocol, request: &Request) -> Result<Caller, Failure> {
+    let shared = &peer.shared;
     // No browser speaks gRPC, and etcd's clients put odd things in its authority.
     if protocol != Protocol::Grpc {
         check_origin(request, shared.tls.is_some(), shared.members.urls())?;
@@ -95,18 +119,12 @@ fn admit(
         Protocol::Plain => rest::is_public(path),
         _ => etcd::is_public(protocol, path),
     };
-    let (principal, body_limit) = if is_public {
-        (None, MAX_SMALL_BODY)
-    } else {
-        let principal = shared.access.identify(request.headers(), peer.certified.as_deref())?;
-        peer.is_known.store(true, Relaxed);
-        (principal, MAX_BODY)
-    };
-    let client = match &principal {
-        Some(principal) => shared.client.acting_as(principal),
-        None => shared.client.clone(),
-    };
-    Ok(Call { shared, client, is_delegated: principal.is_some(), charge, body_limit })
+    if is_public {
+        return Ok(Caller { name: None, body_limit: MAX_SMALL_BODY });
+    }
+    let name = shared.access.identify(request.headers(), peer.certified.as_deref())?;
+    peer.is_known.store(true, Relaxed);
+    Ok(Caller { name, body_limit: MAX_BODY })
 }
 
 pub fn respond(content_type: &'static str, body: Body) -> Response {

@@ -1,16 +1,15 @@
 //! The listener, and what all connections share.
 
 use crate::access::{Access, Users};
-use crate::budget::Budget;
-use crate::limits::{MAX_CONNECTIONS, MAX_CONNECTIONS_PER_ADDRESS};
+use crate::limits::MAX_CONNECTIONS;
+use crate::shares::Shares;
 use crate::tls::Tls;
 use crate::watch::Hub;
 use crate::{Url, connection, etcd, rest};
 use futures_util::future::BoxFuture;
 use splitbft_client::{Client, Config, Error};
-use std::collections::HashMap;
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -62,7 +61,7 @@ pub(crate) struct Shared {
     pub hub: Arc<Hub>,
     pub members: etcd::Members,
     pub status: rest::Status,
-    pub budget: Budget,
+    pub shares: Shares,
     /// Each change closes the connections that are open.
     pub hang_up: watch::Sender<()>,
 }
@@ -102,7 +101,7 @@ impl Gateway {
             hub: Hub::new(),
             members: etcd::Members::new(&config.cluster_id, &advertise),
             status: rest::Status::new(status, advertise[0].clone()),
-            budget: Budget::default(),
+            shares: Shares::new(),
             hang_up: watch::Sender::new(()),
             client,
             tls,
@@ -132,18 +131,14 @@ impl Gateway {
         poll.spawn(self.shared.hub.clone().poll(self.shared.client.clone()));
         let mut stop = pin!(stop);
         let mut connections = JoinSet::new();
-        let mut peers = Peers::default();
         loop {
             tokio::select! {
                 biased;
                 () = &mut stop => break,
-                Some(ended) = connections.join_next_with_id() => {
-                    peers.leave(ended.map_or_else(|error| error.id(), |(id, ())| id));
-                }
+                Some(_) = connections.join_next() => {}
                 accepted = self.listener.accept() => match accepted {
-                    Ok((socket, peer)) if peers.has_room_for(peer.ip()) => {
-                        let task = connections.spawn(connection::serve(self.shared.clone(), socket));
-                        peers.enter(task.id(), peer.ip());
+                    Ok((socket, peer)) if connections.len() < MAX_CONNECTIONS => {
+                        connections.spawn(connection::serve(self.shared.clone(), socket, peer.ip()));
                     }
                     Ok(_) => {}
                     Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
@@ -152,31 +147,5 @@ impl Gateway {
         }
         self.shared.hang_up.send_replace(());
         while connections.join_next().await.is_some() {}
-    }
-}
-
-#[derive(Default)]
-struct Peers {
-    addresses: HashMap<tokio::task::Id, IpAddr>,
-    counts: HashMap<IpAddr, usize>,
-}
-
-impl Peers {
-    fn has_room_for(&self, address: IpAddr) -> bool {
-        let count = self.counts.get(&address).copied().unwrap_or(0);
-        self.addresses.len() < MAX_CONNECTIONS
-            && (count < MAX_CONNECTIONS_PER_ADDRESS || address.to_canonical().is_loopback())
-    }
-
-    fn enter(&mut self, task: tokio::task::Id, address: IpAddr) {
-        self.addresses.insert(task, address);
-        *self.counts.entry(address).or_default() += 1;
-    }
-
-    fn leave(&mut self, task: tokio::task::Id) {
-        let Some(address) = self.addresses.remove(&task) else { return };
-        if let Some(count @ 2..) = self.counts.remove(&address) {
-            self.counts.insert(address, count - 1);
-        }
     }
 }

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 import unittest
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -54,13 +54,11 @@ class Http:
         else:
             link = http.client.HTTPConnection(*self.address, timeout=PATIENCE)
         body = json.dumps(body) if isinstance(body, dict) else body
-        with closing(link):
+        link.connect()
+        # The response has a hold of its own on the socket.
+        with link.sock:
             link.request(method, path, body, self.headers | (headers or {}))
-            # The response has its own hold on the socket.
-            socket, response = link.sock, link.getresponse()
-            link.sock = None
-            socket.close()
-        return response
+            return link.getresponse()
 
     def __call__(self, method, path, body=None, headers=None, status=200):
         with self.open(method, path, body, headers) as response:
@@ -145,7 +143,8 @@ class Case(unittest.TestCase):
         return next((it["pid"] for it in replicas if it["primary"] and it["view"] == view), None)
 
     def etcdctl_command(self, *arguments, url=None):
-        return [ETCDCTL, f"--endpoints={url or self.url}", "--command-timeout=60s", *arguments]
+        endpoint = url or self.url.removeprefix("http://")
+        return [ETCDCTL, f"--endpoints={endpoint}", "--command-timeout=60s", *arguments]
 
     def etcdctl(self, line, code=0, stdin="", url=None):
         done = run(self.etcdctl_command(*line.split(" "), url=url), code, stdin)

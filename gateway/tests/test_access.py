@@ -1,6 +1,7 @@
 """TLS, credentials, and the pages of other sites."""
 
 import json
+import socket
 import ssl
 
 import trustme
@@ -66,6 +67,22 @@ class Access(Case):
                 self.assertIn(stranger.etcd(method, {}, status=None)["code"], (3, 16))
         self.client()("GET", "/version")
         self.client().etcd("cluster/member/list", {})
+
+    def test_strangers_and_a_greedy_principal_leave_room_for_others(self):
+        url, _ = self.start_gateway(self.stack, self.options[0], cluster=self.folder / "gateway")
+        token = Http(url).etcd("auth/authenticate", login("bob", "hunter2"))["token"]
+        bob, alice = (Http(url, None, {"Authorization": it}) for it in (token, self.token))
+        head = b"POST /v3/auth/authenticate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+        for _ in range(300):
+            self.stack.enter_context(socket.create_connection(bob.address)).sendall(head)
+        eventually("strangers are refused", lambda: Http(url)("GET", "/", status=None).status == 503)
+
+        create = json.dumps({"create_request": {"key": b64("bob/idle")}})
+        for _ in range(8):
+            stream = self.stack.enter_context(bob.open("POST", "/v3/watch", create * 1024))
+            self.assertFalse(any(b"canceled" in stream.readline() for _ in range(1024)))
+        self.assert_problem(bob("GET", "/v1/watch/bob/a", status=429), "too-many")
+        self.watch("alice/a", http=alice)
 
     def test_no_token_makes_a_caller_an_admin(self):
         token = self.splitbft("gateway token root --users users.toml").stdout.strip()

@@ -95,7 +95,7 @@ class PlainHttp(Case):
         self.assertEqual(keys, [f"large/{name}" for name in [*range(6), "after"]])
 
     def test_an_idempotency_key_makes_a_retry_safe_through_any_gateway(self):
-        built = SPLITBFT.parent.glob("build/splitbft-example-modules-*/out/counter.wasm")
+        built = SPLITBFT.parent.glob("build/splitbft-example-modules-*/out/examples/counter.wasm")
         self.splitbft(f"app deploy counter {max(built, key=lambda it: it.stat().st_mtime)}")
         other = Http(self.start_gateway(self.stack)[0])
         once = {"Idempotency-Key": "order-1"}

@@ -56,6 +56,11 @@ class Import(Case):
         self.splitbft(line, stdin="secret\n")
         self.assertEqual(contents(self.http), [(b64("app/a"), b64("1"), None)])
 
+    def test_a_cluster_is_not_emptied_to_import_from_itself(self):
+        self.splitbft("put ours v")
+        self.assertIn("same cluster", self.splitbft(f"import etcd {self.url} --replace", 1).stderr)
+        self.splitbft("get ours")
+
     def test_an_etcd_that_is_not_there_is_named(self):
         url = f"http://{clusters.free_addresses(1)[0]}"
         self.assertIn(f"cannot reach etcd at {url}", self.splitbft(f"import etcd {url}", 3).stderr)

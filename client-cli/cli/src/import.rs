@@ -69,7 +69,9 @@ pub async fn run(Command::Etcd(options): Command, json: bool) -> anyhow::Result<
 
     let progress = Progress::default();
     let show = |what: &str, done, total| progress.update(what, done, total);
-    let plan = Plan::read(source, KeyRange::prefix(options.prefix.into_vec()), &show).await?;
+    let (keys, cluster_id) =
+        (KeyRange::prefix(options.prefix.into_vec()), options.connection.config()?.cluster_id);
+    let plan = Plan::read(source, keys, &cluster_id, &show).await?;
     if !options.replace {
         plan.check_room(&kv).await?;
     }

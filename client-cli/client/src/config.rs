@@ -29,6 +29,8 @@ pub struct Config {
     pub timeout: Duration,
     /// Where the last point seen is stored. Without one, only a rollback while the client runs is noticed.
     pub directory: Option<PathBuf>,
+    /// Whether to store newer points there. If not, the stored one is still held to.
+    pub stores_points: bool,
     /// Whether to go on after a rollback that is found while connecting, and forget what it undid.
     pub accept_rollback: bool,
     /// Told of an accepted rollback, and when `directory` cannot be written. The default writes to stderr.
@@ -54,6 +56,7 @@ impl Config {
             principal_seed,
             timeout: Self::DEFAULT_TIMEOUT,
             directory: None,
+            stores_points: true,
             accept_rollback: false,
             notify: |line| drop(writeln!(io::stderr(), "{line}")),
         }

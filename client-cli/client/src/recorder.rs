@@ -21,7 +21,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(config: &Config, stored: Option<Point>) -> Self {
-        let (memory, notify) = (Memory::of(config), config.notify);
+        let (memory, notify) = (Memory::of(config).filter(|_| config.stores_points), config.notify);
         Self { memory, notify, offered: stored, next: Instant::now(), warned: false }
     }
 

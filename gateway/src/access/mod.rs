@@ -7,7 +7,7 @@ pub use origin::check_origin;
 pub use users::{Users, is_principal};
 
 use crate::failure::Failure;
-use crate::limits::{LOGIN_TIME, MAX_PASSWORD, PASSWORD_CHECKS, PASSWORD_QUEUE};
+use crate::limits::{LOGIN_TIME, MAX_PASSWORD, PASSWORD_CHECKS};
 use hmac::{Hmac, KeyInit, Mac};
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
@@ -22,7 +22,6 @@ pub struct Access {
     /// From the gateway's key, so that gateways which share one honour each other's logins.
     login_key: [u8; 32],
     checks: Semaphore,
-    queue: Semaphore,
 }
 
 impl Access {
@@ -32,7 +31,6 @@ impl Access {
             users: users.map(|users| watch::Sender::new(users.into())),
             login_key: splitbft_wire::crypto::sha256(&[b"splitbft gateway login", seed]),
             checks: Semaphore::new(PASSWORD_CHECKS),
-            queue: Semaphore::new(PASSWORD_QUEUE),
         }
     }
 
@@ -80,7 +78,6 @@ impl Access {
         if password.len() > MAX_PASSWORD {
             return Err(Failure::BadPassword);
         }
-        let _place = self.queue.try_acquire().map_err(|_| Failure::TooMany("logins"))?;
         let _turn = self.checks.acquire().await;
         let check = move || users.has_password(&name, &password).then_some((users, name));
         let checked = tokio::task::spawn_blocking(check).await;

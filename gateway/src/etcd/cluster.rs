@@ -25,7 +25,8 @@ pub struct Members {
     ids: Vec<u64>,
 }
 
-fn short(digest: &Digest) -> u64 {
+/// The ids that etcd has room for.
+pub fn short(digest: &Digest) -> u64 {
     u64::from_be_bytes(digest.as_chunks().0[0])
 }
 
@@ -93,6 +94,7 @@ pub async fn alarms(call: Call, request: pb::AlarmRequest) -> Result<pb::Alarms,
 }
 
 pub async fn log_in(call: Call, request: pb::LoginRequest) -> Result<pb::Login, Failure> {
+    let _turn = call.address.login.acquire().await;
     let token = call.shared.access.log_in(request.name, request.password).await?;
     Ok(pb::Login { header: call.header(0), token })
 }

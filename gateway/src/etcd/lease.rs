@@ -21,7 +21,8 @@ pub async fn revoke(call: Call, request: pb::LeaseRequest) -> Result<pb::Done, F
 pub fn keep_alive(call: Call, requests: Messages<pb::LeaseRequest>) -> Messages<pb::Granted> {
     let renew = move |pb::LeaseRequest { id, .. }| {
         let call = call.clone();
-        async move { Ok(granted(&call, Request::LeaseKeepAlive { id }).await?) }
+        let renew = async move |call: Call| granted(&call, Request::LeaseKeepAlive { id }).await;
+        async move { Ok(call.see_through(renew).await?) }
     };
     requests.map_ok(renew).try_buffered(RENEWALS).boxed()
 }

@@ -8,7 +8,7 @@ mod status;
 mod transport;
 mod watch;
 
-pub use cluster::{Members, health, version};
+pub use cluster::{Members, health, short, version};
 pub use status::json_error;
 
 use crate::call::Call;

@@ -11,31 +11,33 @@ use tokio::time::{Instant, sleep};
 const AT_ONCE: usize = 1024;
 const LOOK_PERIOD: Duration = Duration::from_millis(200);
 
-/// The seconds that each was granted for.
 #[derive(Default)]
-pub struct Leases(BTreeMap<LeaseId, i64>);
+pub struct Leases {
+    /// The seconds that each was granted for.
+    live: BTreeMap<LeaseId, i64>,
+    seen: BTreeSet<LeaseId>,
+}
 
 impl Leases {
-    /// Those of `ids` that have not ended.
-    pub async fn read(source: &mut Source, ids: BTreeSet<LeaseId>) -> Result<Self, Error> {
-        let mut live = BTreeMap::new();
-        for id in ids {
-            live.extend(source.granted_ttl(id).await?.map(|ttl| (id, ttl)));
+    /// Takes a lease in, unless it has ended.
+    pub async fn look_up(&mut self, source: &mut Source, id: LeaseId) -> Result<(), Error> {
+        if id != 0 && self.seen.insert(id) {
+            self.live.extend(source.granted_ttl(id).await?.map(|ttl| (id, ttl)));
         }
-        Ok(Self(live))
+        Ok(())
     }
 
     pub fn holds(&self, id: LeaseId) -> bool {
-        self.0.contains_key(&id)
+        self.live.contains_key(&id)
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.live.len()
     }
 
     /// One that an earlier attempt left is renewed.
     pub async fn grant(&self, kv: &Kv, progress: Progress<'_>) -> Result<(), Error> {
-        let grants = stream::iter(&self.0).map(async |(&id, &ttl)| {
+        let grants = stream::iter(&self.live).map(async |(&id, &ttl)| {
             match kv.request(Request::LeaseGrant { id, ttl }).await {
                 Err(kv::Error::Store(api::Error::LeaseExists { .. })) => {
                     kv.keep_alive(id).await.map(drop)
@@ -56,7 +58,7 @@ impl Leases {
         let mut renewed = vec![Instant::now(); self.len()];
         loop {
             sleep(LOOK_PERIOD).await;
-            let due = self.0.iter().zip(&mut renewed).filter_map(|((&id, &ttl), last)| {
+            let due = self.live.iter().zip(&mut renewed).filter_map(|((&id, &ttl), last)| {
                 (last.elapsed() >= Duration::from_secs(ttl.cast_unsigned()) / 3).then(|| {
                     *last = Instant::now();
                     Ok(id)

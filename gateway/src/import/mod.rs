@@ -13,7 +13,6 @@ use sha2::{Digest, Sha256};
 use splitbft_client::kv::api::limits::{MAX_KEY, MAX_VALUE};
 use splitbft_client::kv::api::{DeleteRange, KeyRange, LeaseId, Put, Range, Revision};
 use splitbft_client::kv::{self, Kv};
-use std::collections::BTreeSet;
 
 /// The keys in one read of etcd's index, and in one read of their values.
 const INDEX_PAGE: i64 = 10_000;
@@ -38,6 +37,8 @@ pub enum Error {
         "the key {0:?} is over 4 KiB or its value over 1.5 MiB; remove it from etcd, or use --prefix"
     )]
     TooLarge(String),
+    #[error("that is a gateway of this same cluster; give the URL of an etcd")]
+    Itself,
     #[error("the copy differs from what etcd gave; stop whatever else writes these keys")]
     Mismatch,
 }
@@ -105,14 +106,19 @@ impl Plan {
     pub async fn read(
         mut source: Source,
         keys: KeyRange,
+        cluster_id: &splitbft_wire::Digest,
         progress: Progress<'_>,
     ) -> Result<Self, Error> {
-        let (mut revision, mut count, mut pages, mut ids) = (0, 0, Vec::new(), BTreeSet::new());
+        let (mut revision, mut count, mut pages, mut leases) =
+            (0, 0, Vec::new(), Leases::default());
         let mut rest = keys.clone();
         loop {
             let index = source.range(rest.clone(), revision, INDEX_PAGE, true).await?;
-            if revision == 0 {
-                revision = index.header.unwrap_or_default().revision;
+            let header = index.header.unwrap_or_default();
+            if header.cluster_id == crate::etcd::short(cluster_id) {
+                return Err(Error::Itself);
+            } else if revision == 0 {
+                revision = header.revision;
             }
             progress("listing etcd's keys", count, count + index.count.cast_unsigned());
             for chunk in index.kvs.chunks(VALUE_PAGE) {
@@ -137,13 +143,14 @@ impl Plan {
                 if kv.value.len() > MAX_VALUE {
                     return Err(Error::too_large(&kv.key));
                 }
-                ids.extend((kv.lease != 0).then_some(kv.lease));
+                leases.look_up(&mut source, kv.lease).await?;
             }
         }
         if keys == KeyRange::all() {
-            ids.extend(source.leases().await?);
+            for id in source.leases().await? {
+                leases.look_up(&mut source, id).await?;
+            }
         }
-        let leases = Leases::read(&mut source, ids).await?;
         Ok(Self { source, keys, revision, pages, count, leases })
     }
 
@@ -166,12 +173,13 @@ impl Plan {
         let leases = std::mem::take(&mut self.leases);
         let work = async {
             leases.grant(kv, progress).await?;
-            let written = self.write(kv, &leases, progress).await?;
+            let (written, expired_keys) = self.write(kv, &leases, progress).await?;
             let (found, revision) = self.read_back(kv, progress).await?;
-            if found.hash.finalize() != written.hash.finalize() {
+            let keys = found.keys;
+            if keys + expired_keys != self.count || found.hash.finalize() != written.hash.finalize()
+            {
                 return Err(Error::Mismatch);
             }
-            let (keys, expired_keys) = (found.keys, self.count - found.keys);
             Ok(Imported {
                 etcd_revision: self.revision,
                 revision,
@@ -186,16 +194,18 @@ impl Plan {
         }
     }
 
+    /// Also returns how many keys it left out.
     async fn write(
         &mut self,
         kv: &Kv,
         leases: &Leases,
         progress: Progress<'_>,
-    ) -> Result<Tally, Error> {
-        let mut written = Tally::default();
+    ) -> Result<(Tally, u64), Error> {
+        let (mut written, mut expired) = (Tally::default(), 0);
         for page in &self.pages {
             let mut found = self.source.range(page.clone(), self.revision, 0, false).await?.kvs;
-            found.retain(|it| it.lease == 0 || leases.holds(it.lease));
+            expired +=
+                found.extract_if(.., |it| it.lease != 0 && !leases.holds(it.lease)).count() as u64;
             let puts = found.into_iter().map(|it| {
                 written.add(&it.key, &it.value, it.lease);
                 kv.put_with(Put { lease: it.lease, ..Put::new(it.key, it.value) })
@@ -203,7 +213,7 @@ impl Plan {
             try_join_all(puts).await?;
             progress("copying", written.keys, self.count);
         }
-        Ok(written)
+        Ok((written, expired))
     }
 
     async fn read_back(&self, kv: &Kv, progress: Progress<'_>) -> Result<(Tally, Revision), Error> {

@@ -14,9 +14,9 @@ use splitbft_client::kv::api::{Error, Events, Position, Revision};
 use std::fmt::{self, Write};
 use std::time::Duration;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
-/// A quiet stream says where it is this often, which also keeps proxies from closing it.
+/// A stream says where it is this often, which also keeps proxies from closing it.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
 #[derive(Default, Deserialize)]
@@ -82,8 +82,10 @@ async fn follow(
     client: &mpsc::Sender<(String, Option<Charge>)>,
 ) {
     let mut place = Place(start.0, 0);
+    let mut heartbeat = Instant::now() + HEARTBEAT;
     loop {
-        let Ok(id) = timeout(HEARTBEAT, watchers.next_due()).await else {
+        let Ok(id) = timeout_at(heartbeat, watchers.next_due()).await else {
+            heartbeat = Instant::now() + HEARTBEAT;
             let passed = Place(watchers.progress(0).map_or(0, |revision| revision + 1), 0);
             let id = passed.max(place).max(start);
             if send_in_time(client, (format!("id: {id}\n\n"), None)).await {

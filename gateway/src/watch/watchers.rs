@@ -9,7 +9,7 @@ use crate::limits::PATIENCE;
 use splitbft_client::kv::api::{Event, Events, EventsResponse, Position, Revision};
 use std::collections::HashMap;
 use std::sync::Arc;
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::sleep;
 
 /// As in etcd, a watcher that is catching up gets about this many events at a time.
@@ -20,10 +20,16 @@ pub type WatchId = i64;
 pub struct Watchers {
     call: Call,
     hub: Arc<Hub>,
-    /// Each one's key among the hub's interests, and what it costs.
-    members: HashMap<WatchId, (u64, Charge)>,
+    members: HashMap<WatchId, Member>,
     queue: mpsc::UnboundedSender<WatchId>,
     due: mpsc::UnboundedReceiver<WatchId>,
+}
+
+struct Member {
+    /// Among the hub's interests.
+    key: u64,
+    _charge: Charge,
+    _share: Option<OwnedSemaphorePermit>,
 }
 
 pub struct Batch {
@@ -49,26 +55,30 @@ impl Watchers {
     /// Has the cluster check the request and the caller's grants, and tell where history ends.
     pub async fn check(&self, wanted: &Events) -> Result<EventsResponse, Failure> {
         let end = Events { from: Position::default(), ..wanted.clone() };
-        Ok(self.call.kv().events(end).await?)
+        Ok(self.call.see_through(async |call| call.kv().events(end).await).await?)
     }
 
     /// `wanted` must have passed [`Watchers::check`], and start at a revision above 0.
     pub fn add(&mut self, id: WatchId, wanted: Events) -> Result<(), Failure> {
-        let charge = self.call.charge.account().charge(0);
-        charge.add(size_of::<Events>() + wanted.keys.key.len() + wanted.keys.range_end.len())?;
-        self.members.insert(id, (self.hub.add(wanted, id, self.queue.clone())?, charge));
+        let size = size_of::<Events>() + wanted.keys.key.len() + wanted.keys.range_end.len();
+        let share = self.call.principal.as_ref().map(|it| it.watchers.clone().try_acquire_owned());
+        let _share =
+            share.transpose().map_err(|_| Failure::TooMany("watchers of this principal"))?;
+        let key = self.hub.add(wanted, id, self.queue.clone())?;
+        self.members
+            .insert(id, Member { key, _charge: self.call.charge.account().charge(size), _share });
         Ok(())
     }
 
     pub fn remove(&mut self, id: WatchId) {
-        if let Some((key, _)) = self.members.remove(&id) {
+        if let Some(Member { key, .. }) = self.members.remove(&id) {
             self.hub.lock().interests.remove(&key);
         }
     }
 
     /// The revision up to which a watcher has been given every change.
     pub fn progress(&self, id: WatchId) -> Option<Revision> {
-        let (key, _) = self.members.get(&id)?;
+        let Member { key, .. } = self.members.get(&id)?;
         Some(self.hub.lock().interests.get(key)?.wanted.from.revision - 1)
     }
 
@@ -84,15 +94,9 @@ impl Watchers {
 
     /// A watcher's next events, which may be none. It waits out an unavailable cluster.
     pub async fn read(&self, id: WatchId) -> Result<Batch, Failure> {
-        let key = self.members[&id].0;
+        let key = self.members[&id].key;
         loop {
-            let turn = self.hub.catch_ups.acquire().await;
-            let attempt = match self.call.charge.account().check_room(0) {
-                Ok(()) => self.try_read(key).await,
-                Err(full) => Err(full),
-            };
-            drop(turn);
-            match attempt {
+            match self.try_read(key).await {
                 Err(Failure::TooMany(_) | Failure::Overloaded(_)) => sleep(RETRY_PAUSE).await,
                 Err(failure) if failure.is_unanswered() => sleep(RETRY_PAUSE).await,
                 result => return result,
@@ -101,6 +105,8 @@ impl Watchers {
     }
 
     async fn try_read(&self, key: u64) -> Result<Batch, Failure> {
+        let account = self.call.charge.account();
+        account.check_room(0)?;
         let (wanted, shared) = {
             let state = &mut *self.hub.lock();
             let interest = state.interests.get_mut(&key).expect("only its group removes it");
@@ -112,13 +118,18 @@ impl Watchers {
         let page = match shared {
             Some(((events, next), end)) => {
                 // The poll read these with the gateway's grants, so the cluster is asked about the caller's.
-                if self.call.is_delegated && !events.is_empty() {
+                if self.call.principal.is_some() && !events.is_empty() {
+                    let _held = account.charge(events.size());
                     self.check(&wanted).await?;
                 }
                 let next = Position::start_of(next);
                 EventsResponse { revision: end - 1, events, next, ..EventsResponse::default() }
             }
-            None => self.call.kv().events(Events { limit: CATCH_UP_EVENTS, ..wanted }).await?,
+            None => {
+                let _turn = self.hub.catch_ups.acquire().await;
+                account.check_room(0)?;
+                self.call.kv().events(Events { limit: CATCH_UP_EVENTS, ..wanted }).await?
+            }
         };
 
         let state = &mut *self.hub.lock();
@@ -128,7 +139,7 @@ impl Watchers {
         if page.more || state.recent.as_ref().is_some_and(|recent| from < recent.end) {
             interest.wake();
         }
-        let charge = self.call.charge.account().charge(page.events.size());
+        let charge = account.charge(page.events.size());
         let is_partial = page.next.index != 0;
         Ok(Batch { events: page.events, revision: page.revision, is_partial, charge })
     }
@@ -137,7 +148,7 @@ impl Watchers {
 impl Drop for Watchers {
     fn drop(&mut self) {
         let mut state = self.hub.lock();
-        for (key, _) in self.members.values() {
+        for Member { key, .. } in self.members.values() {
             state.interests.remove(key);
         }
     }

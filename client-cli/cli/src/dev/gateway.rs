@@ -53,10 +53,11 @@ pub fn start(listener: Option<TcpListener>, directory: &Directory) -> anyhow::Re
     let runtime = gateway::runtime()?;
     std::thread::Builder::new().name("gateway".into()).spawn(move || {
         runtime.block_on(async {
-            loop {
-                match serve(&listener, config.clone()).await {
-                    Ok(()) => return,
-                    Err(error) => exit::note(format_args!("the gateway is waiting: {error:#}")),
+            let mut told = String::new();
+            while let Err(error) = serve(&listener, config.clone()).await {
+                let cause = format!("{error:#}");
+                if std::mem::replace(&mut told, cause) != told {
+                    exit::note(format_args!("the gateway is waiting: {told}"));
                 }
                 tokio::time::sleep(RETRY_PAUSE).await;
             }

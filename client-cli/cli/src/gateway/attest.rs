@@ -16,7 +16,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(after_help = "\
-Give the --users and --client-ca that the gateway should have been started with.
+Give the --advertise, --users and --client-ca that the gateway should have been started with.
 
 Example:
   splitbft gateway attest https://gateway.internal:2379 --sgx gateway.toml --users users.toml \\
@@ -31,6 +31,9 @@ pub struct Options {
     collateral: Option<String>,
     #[command(flatten)]
     credentials: Credentials,
+    /// The URLs that it should advertise [default: URL]
+    #[arg(long, value_name = "URL")]
+    advertise: Vec<Url>,
     /// The principal whose key becomes the gateway's
     #[arg(long, value_name = "NAME")]
     principal: String,
@@ -42,9 +45,11 @@ pub struct Options {
 }
 
 pub async fn run(options: Options, json: bool) -> anyhow::Result<()> {
-    let Options { url, sgx, collateral, credentials, principal, save, connection } = options;
+    let Options { url, sgx, collateral, credentials, advertise, principal, save, connection } =
+        options;
     let rules = splitbft_owner::read_sgx(&sgx)?;
-    let expected = Trusted::new(connection.config()?.cluster_id, &credentials)?.digest();
+    let advertise = if advertise.is_empty() { vec![url.clone()] } else { advertise };
+    let expected = Trusted::new(connection.config()?.cluster_id, advertise, &credentials)?.digest();
     let fetched = tokio::time::timeout(HANDSHAKE_TIME, attested::fetch(&url)).await;
     let fetched = fetched.map_err(Into::into).flatten();
     let claim = fetched.map_err(|cause| Unavailable(format!("the gateway at {url}: {cause}")))?;
@@ -56,7 +61,9 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     if quoted.map_err(|fault| distrust(format!("its quote {fault}")))? != claim.report_data {
         bail!(distrust("its quote is for other keys than its certificate shows".into()));
     } else if claim.settings != expected {
-        bail!(distrust("it was started with another cluster, --users or --client-ca".into()));
+        bail!(distrust(
+            "it was started with another cluster, --advertise, --users or --client-ca".into()
+        ));
     }
 
     std::fs::write(&save, &claim.certificate_pem)

@@ -28,6 +28,8 @@ pub struct Trusted {
     cluster_id: Digest,
     users: Option<String>,
     client_ca: Option<String>,
+    /// etcd's clients dial these, and send their credentials there.
+    advertise: Vec<Url>,
 }
 
 /// The enclave's stdin. The same binary writes and reads it.
@@ -37,18 +39,18 @@ struct Launch {
     endpoints: Vec<String>,
     timeout: Duration,
     listen: SocketAddr,
-    advertise: Vec<Url>,
     json: bool,
 }
 
 impl Trusted {
     pub fn new(
         cluster_id: Digest,
+        advertise: Vec<Url>,
         credentials: &super::files::Credentials,
     ) -> anyhow::Result<Self> {
         let users = credentials.users()?.map(|users| users.to_text());
         let client_ca = credentials.client_ca()?.map(|pem| pem.trim().replace('\r', ""));
-        let trusted = Self { cluster_id, users, client_ca };
+        let trusted = Self { cluster_id, users, client_ca, advertise };
         trusted.check()?;
         Ok(trusted)
     }
@@ -60,11 +62,17 @@ impl Trusted {
                     .into()
             ));
         }
+        if self.advertise.is_empty() || self.advertise.iter().any(|url| !url.is_secure) {
+            bail!(Usage(
+                "a gateway in an enclave needs --advertise, with only https:// URLs".into()
+            ));
+        }
         Ok(())
     }
 
     pub fn digest(&self) -> Digest {
-        let fields = encode(&(&self.cluster_id, &self.users, &self.client_ca));
+        let urls: Vec<_> = self.advertise.iter().map(Url::to_string).collect();
+        let fields = encode(&(&self.cluster_id, &self.users, &self.client_ca, urls));
         sha256(&[b"splitbft gateway settings 1", &fields])
     }
 }
@@ -72,11 +80,7 @@ impl Trusted {
 pub(super) fn launch(options: &Options, json: bool) -> anyhow::Result<()> {
     options.connection.refuse_request_options()?;
     let Config { cluster_id, endpoints, timeout, .. } = options.connection.config()?;
-    let trusted = Trusted::new(cluster_id, &options.credentials)?;
-    let (listen, advertise) = (options.listen, options.advertise.clone());
-    if advertise.is_empty() {
-        bail!(Usage("--gramine needs --advertise, for the name in its certificate".into()));
-    }
+    let trusted = Trusted::new(cluster_id, options.advertise.clone(), &options.credentials)?;
     let launchers = Launchers::here()?;
     let folder = launchers.enclave.display();
     if !launchers.enclave.join(format!("{ENCLAVE}.manifest.sgx")).is_file() {
@@ -87,7 +91,7 @@ pub(super) fn launch(options: &Options, json: bool) -> anyhow::Result<()> {
     let missing = || Usage("--gramine needs `gramine-sgx` on the PATH; install Gramine".into());
     let mut command = Command::new(launchers.on_path("gramine-sgx").ok_or_else(missing)?);
     let launch =
-        serde_json::to_vec(&Launch { trusted, endpoints, timeout, listen, advertise, json })?;
+        serde_json::to_vec(&Launch { trusted, endpoints, timeout, listen: options.listen, json })?;
     command
         .arg(ENCLAVE)
         .current_dir(&launchers.enclave)
@@ -100,10 +104,11 @@ pub fn run(options: EnclaveOptions) -> anyhow::Result<ExitCode> {
     splitbft_keep::gramine::check(&options.attestation)?;
     let input = read_stdin(MAX_LAUNCH)?;
     ensure!(input.len() <= MAX_LAUNCH, "the settings pass their limit of {MAX_LAUNCH} bytes");
-    let Launch { trusted, endpoints, timeout, listen: address, advertise, json } =
+    let Launch { trusted, endpoints, timeout, listen: address, json } =
         serde_json::from_slice(&input).context("start this with `splitbft gateway --gramine`")?;
     trusted.check()?;
 
+    let advertise = trusted.advertise.clone();
     let seed = rand::random();
     let claims = (trusted.digest(), SigningKey::from_seed(&seed).public());
     let quote = |data: &_| {

@@ -158,9 +158,9 @@ pub async fn connect(
     // The usual soft limit is below the limit on connections. If it stays, fewer are accepted.
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    // It keeps nothing on disk.
-    let config = Config { directory: None, ..config };
-    let (client, asking) = (Client::connect(&config).await?, config.clone());
+    let config = Config { stores_points: false, ..config };
+    let client = Client::connect(&config).await?;
+    let asking = Config { accept_rollback: false, ..config.clone() };
     let status = Box::new(move || Box::pin(status::as_json(asking.clone())) as _);
     Ok(Gateway::new(listener, settings, (client, &config), status)?)
 }

@@ -51,8 +51,11 @@ fn a_gateway_in_an_enclave_serves_only_once_its_quote_and_its_settings_are_verif
     };
 
     let (impostor, _running) = start("hosts-own.toml");
-    attest(&impostor, "sgx.toml").exits(4).says("another cluster, --users or --client-ca");
+    attest(&impostor, "sgx.toml").exits(4).says("it was started with another");
     let (url, _running) = start("users.toml");
+    attest(&format!("{url} --advertise https://other.test"), "sgx.toml")
+        .exits(4)
+        .says("--advertise");
     attest(&url, "other.toml").exits(4).says("not among the policy's `enclaves`");
     assert!(attest(&url, "sgx.toml").exits(0).text().contains("protection none"));
     put(&url).unwrap();
