@@ -15,6 +15,7 @@ WATCHES = 12
 # Over twelve, etcd's sort no longer keeps ties in key order.
 KEYS = [b"\x00", b"a", b"a\x00", b"a/1", b"a/2", b"ab", b"b", b"b/1", b"c", b"\xff", b"\xff\xff"]
 LEASES = [1, 2, 3, -4, 1 << 62]
+TOO_LARGE = b64("v" * 1_600_000)
 OF_THE_MEMBER = ("cluster_id", "member_id", "raft_term")
 
 
@@ -83,11 +84,11 @@ class Requests:
         return self.keys() | {"target": target, "result": result} | operand
 
     def operation(self, depth):
-        kind = self.pick(*["range", "put", "put", "delete_range"] * 12, *["txn"] * 6, None)
-        if kind == "txn" and depth < 3:
-            return {"request_txn": self.txn(depth + 1)}
-        make = {"range": self.range, "put": self.put, "delete_range": self.delete}.get(kind)
-        return {f"request_{kind}": make()} if make else {}
+        kind = self.pick(*["range", "put", "put", "delete_range"] * 12, *["txn"] * 6)
+        if kind == "txn":
+            return {"request_txn": self.txn(depth + 1) if depth < 3 else {}}
+        make = {"range": self.range, "put": self.put, "delete_range": self.delete}[kind]
+        return {f"request_{kind}": make()}
 
     def txn(self, depth=0):
         def some(make):
@@ -106,6 +107,11 @@ class Requests:
             *[("kv/txn", self.txn())] * 12,
             *[("kv/deleterange", self.delete())] * 2,
             *[("lease/grant", lease | {"TTL": self.pick(3600, 7200, 9_000_000_001)})] * 3,
+            self.pick(
+                ("kv/txn", {"failure": [{}]}),
+                ("kv/put", {"key": b64("a"), "value": TOO_LARGE}),
+                *[("kv/txn", {})] * 20,
+            ),
             ("lease/revoke", lease),
             ("lease/keepalive", lease),
             ("lease/timetolive", lease | self.sometimes(0.7, keys=True)),
@@ -130,6 +136,10 @@ def comparable(reply):
     if "message" in reply:
         # We repeat the text for older clients.
         reply.pop("error", None)
+    for kv in reply.get("kvs", []):
+        if "value" not in kv:
+            # With keys_only we tell the lease, as etcd did before 3.7.
+            kv.pop("lease", None)
     for name in {"keys", "leases"} & set(reply):
         reply[name] = sorted(reply[name], key=str)
     return reply
@@ -147,7 +157,7 @@ class Differential(Case):
     def both(self, method, body):
         replies = [peer("POST", f"/v3/{method}", body, status=None) for peer in self.peers]
         theirs, ours = [(reply.status, comparable(reply.json)) for reply in replies]
-        self.assertEqual(theirs, ours, f"{method} {json.dumps(body)}")
+        self.assertEqual(theirs, ours, f"{method} {json.dumps(body):.4000}")
         self.seen[theirs[1].get("message", method)] += 1
         if revision := theirs[1].get("header", {}).get("revision"):
             self.requests.revision = int(revision)

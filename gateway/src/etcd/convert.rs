@@ -13,9 +13,6 @@ fn pick<T: Copy>(variants: &[T], number: i32) -> Option<T> {
 
 pub fn range(request: pb::RangeRequest) -> Result<Range, Failure> {
     use {SortOrder::*, SortTarget::*};
-    if request.key.is_empty() {
-        return Err(Error::EmptyKey.into());
-    }
     Ok(Range {
         keys: KeyRange::between(request.key, request.range_end),
         limit: request.limit,
