@@ -217,7 +217,7 @@ class Dev(NamedTuple):
 def dev(program: Path, directory: Path, *options: str) -> Iterator[Dev]:
     """Run `splitbft dev` on free ports."""
     cluster = directory / "splitbft"
-    command = [str(program), "dev", "--port=0", f"--replicas={REPLICAS}", f"--dir={cluster}"]
+    command = [str(program), "dev", "--port=0", f"--dir={cluster}"]
     with serve([*command, *options], directory / "splitbft.log") as server:
         server.wait_for(lambda line: line.startswith("ready"))
         yield Dev(program, cluster, server)

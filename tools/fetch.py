@@ -111,7 +111,10 @@ PINS = {
         ("etcd3gw==2.8.0", "oslotest==6.2.0", "trustme==1.2.1", "openapi-spec-validator==0.7.2"),
     ),
     # These two dependencies are pure Python, and have no wheels.
-    "patroni": Tool(install_from_pypi, ("patroni[etcd3]==4.1.5", "--no-binary=ydiff,python-etcd", "psycopg2-binary==2.9.13")),
+    "patroni": Tool(
+        install_from_pypi,
+        ("patroni[etcd3]==4.1.5", "--no-binary=ydiff,python-etcd", "psycopg2-binary==2.9.13"),
+    ),
     "postgresql": Tool(install_from_conda_forge, ("postgresql==18.6",)),
     "kubernetes": Tool(install_from_conda_forge, ("kubernetes-server==1.34.3",)),
     "rattler": Tool(install_from_pypi, ("py-rattler==0.30.0",)),

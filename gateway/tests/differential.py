@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import random
+import re
 import sys
 from collections import Counter
 
@@ -99,12 +100,19 @@ class Requests:
         branches = {name: some(lambda: self.operation(depth)) for name in ("success", "failure")}
         return {"compare": some(self.compare)} | branches
 
+    def survivable_txn(self):
+        """etcd 3.7.5 panics if a put keeps part of a key that an endless delete removed."""
+        while True:
+            text = json.dumps(txn := self.txn())
+            if "ignore_" not in text or not re.search('delete_range[^}]*"range_end": "AA=="', text):
+                return txn
+
     def next(self):
         lease = {"ID": self.pick(*LEASES)}
         return self.pick(
             *[("kv/range", self.range())] * 12,
             *[("kv/put", self.put())] * 12,
-            *[("kv/txn", self.txn())] * 12,
+            *[("kv/txn", self.survivable_txn())] * 12,
             *[("kv/deleterange", self.delete())] * 2,
             *[("lease/grant", lease | {"TTL": self.pick(3600, 7200, 9_000_000_001)})] * 3,
             self.pick(
@@ -155,7 +163,13 @@ class Differential(Case):
     maxDiff = None
 
     def both(self, method, body):
-        replies = [peer("POST", f"/v3/{method}", body, status=None) for peer in self.peers]
+        try:
+            replies = [peer("POST", f"/v3/{method}", body, status=None) for peer in self.peers]
+        except OSError:
+            said = (self.folder / "etcd.log").read_text().splitlines()[-20:]
+            self.fail(
+                "\n".join([f"no reply to {method} {json.dumps(body):.4000}; etcd said:", *said])
+            )
         theirs, ours = [(reply.status, comparable(reply.json)) for reply in replies]
         self.assertEqual(theirs, ours, f"{method} {json.dumps(body):.4000}")
         self.seen[theirs[1].get("message", method)] += 1
@@ -203,7 +217,9 @@ class Differential(Case):
                 self.assertEqual(theirs, ours, request)
                 self.seen["events"] += len(theirs)
         for _ in range(3):
-            self.both("kv/compaction", {"revision": self.requests.some_revision(), "physical": True})
+            self.both(
+                "kv/compaction", {"revision": self.requests.some_revision(), "physical": True}
+            )
 
     def test_replies_errors_and_events_agree(self):
         etcd = Http(start_etcd(self.stack, ROOT / "target/bench/etcd", self.folder))

@@ -37,7 +37,9 @@ def run(command, code=0, stdin="", **options):
     done = subprocess.run(
         command, input=stdin, capture_output=True, text=True, timeout=PATIENCE, **options
     )
-    assert done.returncode == code, f"{command} exited {done.returncode}\n{done.stdout}{done.stderr}"
+    assert done.returncode == code, (
+        f"{command} exited {done.returncode}\n{done.stdout}{done.stderr}"
+    )
     return done
 
 
@@ -50,7 +52,9 @@ class Http:
 
     def open(self, method, path, body=None, headers=None):
         if self.context:
-            link = http.client.HTTPSConnection(*self.address, timeout=PATIENCE, context=self.context)
+            link = http.client.HTTPSConnection(
+                *self.address, timeout=PATIENCE, context=self.context
+            )
         else:
             link = http.client.HTTPConnection(*self.address, timeout=PATIENCE)
         body = json.dumps(body) if isinstance(body, dict) else body

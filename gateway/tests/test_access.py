@@ -72,10 +72,14 @@ class Access(Case):
         url, _ = self.start_gateway(self.stack, self.options[0], cluster=self.folder / "gateway")
         token = Http(url).etcd("auth/authenticate", login("bob", "hunter2"))["token"]
         bob, alice = (Http(url, None, {"Authorization": it}) for it in (token, self.token))
-        head = b"POST /v3/auth/authenticate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+        head = (
+            b"POST /v3/auth/authenticate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+        )
         for _ in range(300):
             self.stack.enter_context(socket.create_connection(bob.address)).sendall(head)
-        eventually("strangers are refused", lambda: Http(url)("GET", "/", status=None).status == 503)
+        eventually(
+            "strangers are refused", lambda: Http(url)("GET", "/", status=None).status == 503
+        )
 
         create = json.dumps({"create_request": {"key": b64("bob/idle")}})
         for _ in range(8):

@@ -23,7 +23,9 @@ class Import(Case):
             etcd.etcd("lease/grant", {"ID": lease, "TTL": 600})
         for start in range(0, 10_100, 100):
             keys = [b64(b"\xff\x00%d" % index) for index in range(start, start + 100)]
-            etcd.etcd("kv/txn", {"success": [{"request_put": {"key": k, "value": k}} for k in keys]})
+            etcd.etcd(
+                "kv/txn", {"success": [{"request_put": {"key": k, "value": k}} for k in keys]}
+            )
         etcd.etcd("kv/put", {"key": b64("leased"), "lease": 7})
 
         done = json.loads(self.splitbft(f"import etcd {etcd.url} --json").stdout)

@@ -70,7 +70,9 @@ class Limits(Case):
             self.assertFalse(any(b"canceled" in stream.readline() for _ in range(1024)))
         self.assert_problem(self.http("GET", "/v1/watch/a", status=503), "overloaded")
         streams[0].close()
-        eventually("there is room", lambda: self.http("HEAD", "/v1/watch/a", status=None).status == 200)
+        eventually(
+            "there is room", lambda: self.http("HEAD", "/v1/watch/a", status=None).status == 200
+        )
 
     def test_readers_that_stall_cost_bounded_memory_and_are_dropped_and_delay_nobody(self):
         for index in range(16):
