@@ -6,8 +6,9 @@ import re
 import signal
 import sys
 import time
+from pathlib import Path
 
-from support import Case, b64, eventually, run
+from support import Case, b64, eventually, next_event, run
 
 
 class Etcdctl(Case):
@@ -104,7 +105,7 @@ class Full(Case):
         eventually("the alarm is off", lambda: self.etcdctl("alarm list") == "")
 
 
-class ChangingPrimaries(Case):
+class Changes(Case):
     def test_a_lease_runs_out_while_the_primary_changes_every_few_seconds(self):
         lease = self.etcdctl("lease grant 10").split()[1]
         self.etcdctl(f"put holder me --lease={lease}")
@@ -121,3 +122,22 @@ class ChangingPrimaries(Case):
             time.sleep(1)
         self.assertGreaterEqual(changes, 2)
         print(f"gone after {time.monotonic() - start:.1f} s, {changes} changes", file=sys.stderr)
+
+    def test_a_new_epoch_costs_no_error_and_no_event(self):
+        stream, written = self.watch("epochs"), 0
+        before = self.dev.ask("status")
+        node = before["replicas"][2]["pid"]
+        keep = Path(f"/proc/{node}/task/{node}/children").read_text().split()[0]
+        os.kill(int(keep), signal.SIGKILL)
+
+        def write_and_look():
+            nonlocal written
+            for _ in range(20):
+                self.http("PUT", "/v1/kv/epochs", str(written))
+                written += 1
+            return self.http("GET", "/v1/status").json["epoch"] > before["epoch"]
+
+        eventually("the keep is replaced", write_and_look)
+        write_and_look()
+        seen = [int(next_event(stream)["data"]["kv"]["value"]) for _ in range(written)]
+        self.assertEqual(seen, list(range(written)))
