@@ -41,9 +41,10 @@ pub fn run(command: Command, json: bool) -> anyhow::Result<()> {
     let (Command::Token(target) | Command::Password(target) | Command::Forget(target)) = &command;
     let (name, path) = (target.principal.as_str(), std::path::absolute(&target.users)?);
     let password = matches!(command, Command::Password(_)).then(read_secret).transpose()?;
-    // The file is replaced, so its folder holds the lock that keeps two edits from losing one.
-    let folder = File::open(path.parent().unwrap_or(&path)).and_then(|it| it.lock().map(|()| it));
-    let _lock = folder.with_context(|| format!("cannot use the folder of {}", path.display()))?;
+    // The file is replaced, so another holds the lock that keeps two edits from losing one.
+    let lock =
+        File::create(path.with_added_extension("lock")).and_then(|it| it.lock().map(|()| it));
+    let _lock = lock.with_context(|| format!("cannot write beside {}", path.display()))?;
     let mut users = if path.exists() { read_users(&path)? } else { Users::default() };
     let (mut object, mut text) = (json!({ "principal": name }), "OK".to_owned());
     match (&command, password) {
