@@ -94,7 +94,7 @@ crash: wasm-toolchain ## Kill every process under load and resume, 50 times
 languages: wasm-toolchain enarx ## Run the end-to-end tests in each language (MIXES=c BACKEND=enarx)
 	for mix in $(MIXES); do \
 		SPLITBFT_TEST_MIX=$$mix SPLITBFT_TEST_BACKEND=$(BACKEND) \
-		$(CARGO) test $(CARGO_FLAGS) $(END_TO_END:%=--test %) || exit; \
+		$(CARGO) test $(CARGO_FLAGS) --no-fail-fast $(END_TO_END:%=--test %) || exit; \
 	done
 
 linked: build ## Judge the nine modules as they are linked for Enarx (ARGS=--endurance)

@@ -36,7 +36,7 @@ fn put_back(cluster: &mut Cluster, names: &[&str]) {
 async fn a_copy_of_a_replica_beside_the_original_has_no_vote() {
     let cluster = Cluster::start(4);
     client(&cluster.directory(), &["put", "key", "value"]).exits(0);
-    keep_copies(&cluster, &["replica-3"]);
+    keep_copies(&cluster, &["replica-3", "cluster.toml"]);
     let clone = Node::on_free_port(&cluster.scratch().join("replica-3"));
 
     // It has the cluster's rosters, but no seat in them.
