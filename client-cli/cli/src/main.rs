@@ -73,7 +73,7 @@ enum Command {
     /// Save the cluster to one encrypted file, verify one, or restore one
     Backup(backup::Options),
     /// Copy another store's data into the cluster
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  splitbft import etcd http://127.0.0.1:2379")]
     Import(import::Command),
     /// Install, found or upgrade a cluster on its hosts, over ssh or on Kubernetes
     Deploy(deploy::Options),
