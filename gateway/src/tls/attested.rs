@@ -43,7 +43,8 @@ pub fn make(
     quote: impl FnOnce(&[u8; 64]) -> Result<Vec<u8>, String>,
 ) -> Result<(String, String), Error> {
     let unusable = |cause| Error::Unusable("the enclave's certificate", cause);
-    let key = KeyPair::generate().map_err(|error| unusable(error.to_string()))?;
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+        .map_err(|error| unusable(error.to_string()))?;
     let quote = quote(&report_data(&settings, &principal, &key.subject_public_key_info()));
     let evidence = encode(&(Version::<1>, quote.map_err(unusable)?, principal, settings));
     let sign = || {
@@ -118,6 +119,6 @@ impl ServerCertVerifier for JudgedLater {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        vec![SignatureScheme::ECDSA_NISTP256_SHA256]
+        splitbft_channels::provider().signature_verification_algorithms.supported_schemes()
     }
 }
