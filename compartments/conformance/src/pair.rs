@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 /// A subject hangs if it takes this long, and [`SLOWER`] times what the reference took.
 pub const PATIENCE: Duration = Duration::from_secs(10);
-const SLOWER: u32 = 30;
+/// A linked Execution interprets applications, which the Rust one runs compiled.
+const SLOWER: u32 = 300;
 
 pub struct Side {
     pub instance: Box<dyn Instance>,
