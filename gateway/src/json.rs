@@ -44,7 +44,7 @@ pub fn kv_json(kv: &KeyValue, keys_only: bool) -> Value {
     object
 }
 
-pub fn kvs_json(kvs: &[KeyValue], keys_only: bool) -> Value {
+fn kvs_json(kvs: &[KeyValue], keys_only: bool) -> Value {
     kvs.iter().map(|kv| kv_json(kv, keys_only)).collect()
 }
 

@@ -68,7 +68,6 @@ pub(crate) struct Shared {
 
 pub struct Gateway {
     listener: TcpListener,
-    url: Url,
     shared: Arc<Shared>,
 }
 
@@ -100,14 +99,14 @@ impl Gateway {
             access: Access::new(needs_credentials, users, &config.principal_seed),
             hub: Hub::new(),
             members: etcd::Members::new(&config.cluster_id, &advertise),
-            status: rest::Status::new(status, advertise[0].clone()),
+            status: rest::Status::new(status),
             shares: Shares::new(),
             hang_up: watch::Sender::new(()),
             client,
             tls,
         };
         let listener = TcpListener::from_std(listener)?;
-        Ok(Self { listener, url: advertise.swap_remove(0), shared: shared.into() })
+        Ok(Self { listener, shared: shared.into() })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -115,7 +114,7 @@ impl Gateway {
     }
 
     pub fn url(&self) -> &Url {
-        &self.url
+        self.shared.members.own_url()
     }
 
     /// Streams outlive the credentials that opened them, so taking any away closes every connection.

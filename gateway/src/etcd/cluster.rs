@@ -36,6 +36,10 @@ impl Members {
         Self { cluster_id: short(cluster_id), urls: urls.to_vec(), ids }
     }
 
+    pub fn own_url(&self) -> &Url {
+        &self.urls[0]
+    }
+
     pub fn urls(&self) -> &[Url] {
         &self.urls
     }

@@ -49,7 +49,7 @@ pub async fn answer(mut call: Call, request: Request) -> Result<Response, Failur
         (["v1", "apps", path], "GET") => applications::query(call, path, &request).await,
         (["v1", "apps", path], "POST") => applications::execute(call, path, request).await,
         (["v1", "apps", _], _) => Err(Failure::WrongMethod("GET, HEAD, POST")),
-        (["v1", "status"], "GET") => call.shared.status.answer().await,
+        (["v1", "status"], "GET") => call.shared.status.answer(call.shared.members.own_url()).await,
         (["v1", "openapi.json"], "GET") => {
             Ok(route::respond("application/json", route::whole(OPENAPI)))
         }

@@ -14,23 +14,22 @@ type Report = Result<Value, splitbft_client::Error>;
 
 pub struct Status {
     source: StatusSource,
-    url: Url,
     last: Mutex<Option<(Instant, Report)>>,
 }
 
 impl Status {
-    pub fn new(source: StatusSource, url: Url) -> Self {
-        Self { source, url, last: Mutex::default() }
+    pub fn new(source: StatusSource) -> Self {
+        Self { source, last: Mutex::default() }
     }
 
-    pub async fn answer(&self) -> Result<Response, Failure> {
+    pub async fn answer(&self, gateway: &Url) -> Result<Response, Failure> {
         let mut last = self.last.lock().await;
         let (_, report) = match &mut *last {
             Some(recent) if recent.0.elapsed() < FRESH => recent,
             stale => {
                 let mut report = (self.source)().await;
                 if let Ok(report) = &mut report {
-                    report["gateway"] = self.url.to_string().into();
+                    report["gateway"] = gateway.to_string().into();
                 }
                 stale.insert((Instant::now(), report))
             }

@@ -8,7 +8,6 @@ use crate::failure::Failure;
 use crate::limits::PATIENCE;
 use splitbft_client::kv::api::{Event, Events, EventsResponse, Position, Revision};
 use std::collections::HashMap;
-use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::sleep;
 
@@ -19,7 +18,6 @@ pub type WatchId = i64;
 
 pub struct Watchers {
     call: Call,
-    hub: Arc<Hub>,
     members: HashMap<WatchId, Member>,
     queue: mpsc::UnboundedSender<WatchId>,
     due: mpsc::UnboundedReceiver<WatchId>,
@@ -49,7 +47,11 @@ pub async fn send_in_time<T>(stream: &mpsc::Sender<T>, item: T) -> bool {
 impl Watchers {
     pub fn new(call: Call) -> Self {
         let (queue, due) = mpsc::unbounded_channel();
-        Self { hub: call.shared.hub.clone(), call, members: HashMap::new(), queue, due }
+        Self { call, members: HashMap::new(), queue, due }
+    }
+
+    fn hub(&self) -> &Hub {
+        &self.call.shared.hub
     }
 
     /// Has the cluster check the request and the caller's grants, and tell where history ends.
@@ -64,7 +66,7 @@ impl Watchers {
         let share = self.call.principal.as_ref().map(|it| it.watchers.clone().try_acquire_owned());
         let _share =
             share.transpose().map_err(|_| Failure::TooMany("watchers of this principal"))?;
-        let key = self.hub.add(wanted, id, self.queue.clone())?;
+        let key = self.hub().add(wanted, id, self.queue.clone())?;
         self.members
             .insert(id, Member { key, _charge: self.call.charge.account().charge(size), _share });
         Ok(())
@@ -72,14 +74,14 @@ impl Watchers {
 
     pub fn remove(&mut self, id: WatchId) {
         if let Some(Member { key, .. }) = self.members.remove(&id) {
-            self.hub.lock().interests.remove(&key);
+            self.hub().lock().interests.remove(&key);
         }
     }
 
     /// The revision up to which a watcher has been given every change.
     pub fn progress(&self, id: WatchId) -> Option<Revision> {
         let Member { key, .. } = self.members.get(&id)?;
-        Some(self.hub.lock().interests.get(key)?.wanted.from.revision - 1)
+        Some(self.hub().lock().interests.get(key)?.wanted.from.revision - 1)
     }
 
     /// Waits for a watcher that may have something to read. It is safe to cancel.
@@ -108,7 +110,7 @@ impl Watchers {
         let account = self.call.charge.account();
         account.check_room(0)?;
         let (wanted, shared) = {
-            let state = &mut *self.hub.lock();
+            let state = &mut *self.hub().lock();
             let interest = state.interests.get_mut(&key).expect("only its group removes it");
             interest.is_due = false;
             let read =
@@ -126,13 +128,13 @@ impl Watchers {
                 EventsResponse { revision: end - 1, events, next, ..EventsResponse::default() }
             }
             None => {
-                let _turn = self.hub.catch_ups.acquire().await;
+                let _turn = self.hub().catch_ups.acquire().await;
                 account.check_room(0)?;
                 self.call.kv().events(Events { limit: CATCH_UP_EVENTS, ..wanted }).await?
             }
         };
 
-        let state = &mut *self.hub.lock();
+        let state = &mut *self.hub().lock();
         let interest = state.interests.get_mut(&key).expect("only its group removes it");
         interest.wanted.from = page.next.max(interest.wanted.from);
         let from = interest.wanted.from.revision;
@@ -147,7 +149,7 @@ impl Watchers {
 
 impl Drop for Watchers {
     fn drop(&mut self) {
-        let mut state = self.hub.lock();
+        let mut state = self.hub().lock();
         for Member { key, .. } in self.members.values() {
             state.interests.remove(key);
         }

@@ -7,7 +7,7 @@ use crate::exit::{self, Untrusted};
 use anyhow::{Context, bail};
 use serde_json::json;
 use splitbft_client::Error::Unavailable;
-use splitbft_evidence::Protection;
+use splitbft_evidence::{Attestation, Backend};
 use splitbft_gateway::Url;
 use splitbft_gateway::limits::HANDSHAKE_TIME;
 use splitbft_gateway::tls::attested;
@@ -69,8 +69,8 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     std::fs::write(&save, &claim.certificate_pem)
         .with_context(|| format!("cannot write {}", save.display()))?;
     connection.connect().await?.set_key(&principal, Some(claim.principal)).await?;
-    let protection =
-        if rules.test_root.is_empty() { Protection::Sgx } else { Protection::None }.name();
+    let attestation = Attestation { sgx: Some(rules), ..Attestation::default() };
+    let protection = attestation.protection(Backend::GramineSgx).name();
     let (key, file) = (hex::encode(claim.principal), save.to_string_lossy());
     Ok(exit::print(match json {
         true => json!({ "principal": principal, "key": key, "certificate": file, "protection": protection }).to_string(),
