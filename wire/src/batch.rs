@@ -5,6 +5,9 @@ use crate::{Digest, crypto, encode};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
 
+/// In place of a request, it has its batch end in a checkpoint. A host has no key to ask with.
+pub const CHECKPOINT_REQUEST: &[u8] = b"splitbft checkpoint";
+
 /// The default batch is the no-op that fills gaps when a view starts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize)]
 pub struct Batch {

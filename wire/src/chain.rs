@@ -79,6 +79,22 @@ impl Epoch {
         claim == stable.checkpoint.claim(claim.slot)
             && self.has_certified(Kind::Checkpoint, &stable.certificate)
     }
+
+    /// Checks the proof that a step's roster comes next, and neither its policy nor its wraps.
+    pub fn check_successor(&self, Step { decision, closing, .. }: &Step) -> Result<(), Broken> {
+        if !decision.is_signed_after(self.roster()) {
+            return Err(Broken::Unapproved);
+        }
+        let follows = match (closing, decision.roster.kept) {
+            (Some(closing), None) => {
+                closing.checkpoint.next == Some(decision.roster.hash())
+                    && self.has_certified_checkpoint(closing)
+            }
+            (None, Some(kept)) => kept.height >= self.start(),
+            _ => false,
+        };
+        follows.then_some(()).ok_or(Broken::Unclosed)
+    }
 }
 
 /// One line of rosters. A recovery may start a rival line from any roster, and the higher
@@ -110,7 +126,7 @@ impl Chain {
 
     /// Makes `step` the last, dropping all after its predecessor. An error changes nothing.
     pub fn graft(&mut self, step: Arc<Step>) -> Result<(), Broken> {
-        let Step { decision, closing, wraps } = &*step;
+        let Step { decision, wraps, .. } = &*step;
         let hash = decision.roster.hash();
         if wraps.len() > decision.roster.members.len() {
             return Err(Broken::Malformed);
@@ -122,20 +138,10 @@ impl Chain {
             return Ok(());
         }
         let position = self.position(&decision.roster.predecessor).ok_or(Broken::Unconnected)?;
-        let previous = &self.0[position];
-        if !decision.is_approved_after(previous.roster()) {
+        if !decision.is_whole() {
             return Err(Broken::Unapproved);
         }
-        let follows = match (closing, decision.roster.kept) {
-            (Some(closing), None) => {
-                closing.checkpoint.next == Some(hash) && previous.has_certified_checkpoint(closing)
-            }
-            (None, Some(kept)) => kept.height >= previous.start(),
-            _ => false,
-        };
-        if !follows {
-            return Err(Broken::Unclosed);
-        }
+        self.0[position].check_successor(&step)?;
         self.0.truncate(position + 1);
         self.0.push(Epoch { hash, step });
         Ok(())

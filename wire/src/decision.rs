@@ -52,14 +52,17 @@ impl Decision {
             && crypto::sha256(&[&self.policy]) == self.roster.policy
     }
 
-    /// Whether the owners of `previous` made this its successor.
     pub fn is_approved_after(&self, previous: &Roster) -> bool {
+        self.is_signed_after(previous) && self.is_whole()
+    }
+
+    /// Whether the owners of `previous` made the roster its successor.
+    pub fn is_signed_after(&self, previous: &Roster) -> bool {
         let statement = approval_statement(&self.roster.hash());
         self.roster.follows(previous)
             && self.approvals.len() == usize::from(previous.owner_threshold)
             && self.approvals.is_sorted_by(|a, b| a.owner < b.owner)
             && self.approvals.iter().all(|approval| approval.signs(&statement, previous))
-            && self.is_whole()
     }
 
     pub fn to_replace(&self) -> Vec<u8> {

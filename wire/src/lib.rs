@@ -22,6 +22,8 @@ pub mod chain;
 pub mod history;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod link;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod proof;
 
 #[cfg(target_arch = "wasm32")]
 pub use splitbft_guest as crypto;

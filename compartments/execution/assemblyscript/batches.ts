@@ -22,6 +22,7 @@ const MAX_REQUEST_BYTES: i32 = 4 * MIB;
 /** Past this much ciphertext a batch repeats no more replies: small retries fetch large ones. */
 const MAX_ANSWERED: i32 = 4 * MIB;
 const SESSION_LABEL: Uint8Array = ascii("splitbft session");
+const CHECKPOINT_REQUEST: Uint8Array = ascii("splitbft checkpoint");
 
 export class Batch {
   readonly stamp: u64;
@@ -73,6 +74,7 @@ export class BatchRun {
   }
 
   private order(index: i32, digest: Uint8Array): void {
+    if (equal(this.batch.requests[index], CHECKPOINT_REQUEST)) this.work.wantsCheckpoint = true;
     const request = Request.decode(this.batch.requests[index], digest, this.work.roster.clusterId);
     if (!request || request.purpose == Purpose.Read) return;
     const keys = this.answerer.keysFor(request.sessionKey);

@@ -190,6 +190,7 @@ static Bytes on_ordered(Work *work, u32 index, Bytes bytes, Request *request) {
 }
 
 void order_request(Work *work, u32 index, Bytes bytes, Digest digest) {
+    work->wants_checkpoint |= bytes_equal(bytes, TEXT("splitbft checkpoint"));
     Request request = {.digest = digest};
     Bytes encoded = on_ordered(work, index, bytes, &request);
     if (encoded.length > 0) {

@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 
 const MAGIC: &[u8; 15] = b"splitbft ledger";
-const VERSION: u16 = 1;
+pub const VERSION: u16 = 1;
 /// The magic, the version and their checksum.
 pub const HEADER: u64 = MAGIC.len() as u64 + 2 + 4;
 

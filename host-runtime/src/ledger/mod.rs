@@ -2,19 +2,17 @@
 //!
 //! `docs/ledger.md` gives the files. After an error, any call may be made again.
 
+pub(crate) mod audit;
 mod file;
 mod format;
-mod proof;
 mod tree;
 mod waiting;
-
-pub use proof::extend;
 
 use crate::log::Files;
 use splitbft_wire::history::Stretch;
 use splitbft_wire::ledger::{Leaf, TreeHead};
 use splitbft_wire::limits::MAX_REPLICAS;
-use splitbft_wire::{Digest, Height, decode};
+use splitbft_wire::{Digest, Height, decode, proof};
 use std::io::{self, ErrorKind};
 use tree::Tree;
 use waiting::Waiting;
@@ -126,7 +124,7 @@ impl Ledger {
                 return Ok(false);
             }
             let before = ledger.tree.frontier(files, 0..stretch.from)?;
-            let Some(after) = extend(&before, stretch, head) else {
+            let Some(after) = proof::extend(&before, stretch, head) else {
                 ledger.bad_stretches += 1;
                 if ledger.bad_stretches >= PATIENCE && !ledger.is_empty() {
                     ledger.doubt("fit nothing that the peers send");

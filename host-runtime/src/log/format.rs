@@ -67,10 +67,16 @@ pub fn take<T: BorshDeserialize>(bytes: &[u8]) -> Option<(T, &[u8])> {
     Some((intact.then(|| decode(payload))??, rest))
 }
 
-/// Hands `found` each intact value of a file, with its offset and length, and logs all damage.
+/// What a node does about damage.
+pub fn warn(damage: String) {
+    tracing::warn!("{damage}");
+}
+
+/// Hands `found` each intact value of a file, with its offset and length.
 pub fn scan<T: BorshDeserialize>(
     name: &str,
     bytes: &[u8],
+    mut damaged: impl FnMut(String),
     mut found: impl FnMut(T, u64, usize),
 ) -> io::Result<()> {
     match take::<([u8; 12], u16)>(bytes) {
@@ -81,8 +87,8 @@ pub fn scan<T: BorshDeserialize>(
             );
             return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
         }
-        _ if bytes.is_empty() => tracing::warn!("log file {name} is empty"),
-        _ => tracing::warn!("log file {name} is damaged in its header"),
+        _ if bytes.is_empty() => damaged(format!("log file {name} is empty")),
+        _ => damaged(format!("log file {name} is damaged in its header")),
     }
     let mut rest = bytes.get(header().len()..).unwrap_or_default();
     let mut named = false;
@@ -96,7 +102,7 @@ pub fn scan<T: BorshDeserialize>(
         let after = rest.get(4..).and_then(frame::take).map(|(_, after)| after);
         if !std::mem::replace(&mut named, true) {
             let what = if after.is_some() { "is damaged" } else { "has a torn or damaged tail" };
-            tracing::warn!("log file {name} {what} at byte {offset}");
+            damaged(format!("log file {name} {what} at byte {offset}"));
         }
         rest = after.unwrap_or_default();
     }

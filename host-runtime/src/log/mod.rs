@@ -2,6 +2,7 @@
 //!
 //! `docs/host.md` gives the format. None of it is secret.
 
+pub mod audit;
 mod files;
 pub mod format;
 mod index;
@@ -122,7 +123,7 @@ impl<F: Files> Log<F> {
         let rosters = match size {
             Some(size) => {
                 files.sync(rosters::FILE)?;
-                Rosters::parse(&files.read(rosters::FILE, 0, size as usize)?)?
+                Rosters::parse(&files.read(rosters::FILE, 0, size as usize)?, format::warn)?
             }
             None => Rosters::default(),
         };

@@ -12,13 +12,13 @@ pub const FILE: &str = "chain";
 pub struct Rosters {
     pub chain: Option<Chain>,
     /// The end of the last good step.
-    length: u64,
+    pub length: u64,
 }
 
 impl Rosters {
-    pub fn parse(bytes: &[u8]) -> io::Result<Self> {
+    pub fn parse(bytes: &[u8], damaged: impl FnMut(String)) -> io::Result<Self> {
         let mut rosters = Self::default();
-        format::scan(FILE, bytes, |step: Arc<Step>, offset, length| {
+        format::scan(FILE, bytes, damaged, |step: Arc<Step>, offset, length| {
             let taken = match &mut rosters.chain {
                 Some(chain) => chain.graft(step),
                 None => Chain::from_genesis([step]).map(|chain| rosters.chain = Some(chain)),

@@ -10,6 +10,10 @@ fn name(segment: u64) -> String {
     format!("{segment:012}.log")
 }
 
+pub fn number(file: &str) -> Option<u64> {
+    file.strip_suffix(".log")?.parse().ok().filter(|number| name(*number) == file)
+}
+
 pub struct Segments {
     /// The size at which a segment is closed.
     limit: u64,
@@ -30,12 +34,12 @@ impl Segments {
     ) -> io::Result<Self> {
         let mut tops = BTreeMap::new();
         for (file, size) in files.list()? {
-            let number = file.strip_suffix(".log").and_then(|digits| digits.parse().ok());
-            let Some(segment) = number.filter(|number| name(*number) == file) else { continue };
+            let Some(segment) = number(&file) else { continue };
             // What a killed process wrote may still be unsynced, and is about to be relied on (R19).
             files.sync(&file)?;
             let mut top = 0;
-            format::scan(&file, &files.read(&file, 0, size as usize)?, |entry, offset, length| {
+            let bytes = files.read(&file, 0, size as usize)?;
+            format::scan(&file, &bytes, format::warn, |entry, offset, length| {
                 top = top.max(found(entry, Location { segment, offset, length }).unwrap_or(0));
             })?;
             tops.insert(segment, top);

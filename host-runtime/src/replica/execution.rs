@@ -7,12 +7,13 @@ use crate::log::{Command, Entry};
 use splitbft_wire::chain::Epoch;
 use splitbft_wire::frame::{Executed, Input, Output, Refusal};
 use splitbft_wire::history::Certified;
+use splitbft_wire::ledger::Leaf;
 use splitbft_wire::limits::MAX_CLOCK_STEP;
 use splitbft_wire::link::ToClient;
 use splitbft_wire::request::Answer;
 use splitbft_wire::roster::{Compartment, Point};
 use splitbft_wire::vote::{Checkpoint, StableCheckpoint, Vote};
-use splitbft_wire::{Digest, Height};
+use splitbft_wire::{Digest, Height, decode};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -20,6 +21,8 @@ use std::sync::Arc;
 const MAX_UNSYNCED: u64 = 16;
 /// The least pause between batches that only move the clock.
 const MIN_TICK_PAUSE: Millis = 5;
+/// How long a publication waits for others to share its checkpoint.
+pub const CHECKPOINT_PAUSE: Millis = 100;
 
 pub enum Release {
     Batch {
@@ -48,6 +51,8 @@ pub struct Execution {
     last_execution: Millis,
     /// When the primary owes a batch so that the clock reaches a deadline (R22).
     pub tick_due: Option<Millis>,
+    /// When the primary should ask for a checkpoint, so that auditors see what was published.
+    pub checkpoint_due: Option<Millis>,
     /// Log entries written, and synced.
     appended: u64,
     synced: u64,
@@ -66,6 +71,7 @@ impl Execution {
             last_submission: 0,
             last_execution: 0,
             tick_due: None,
+            checkpoint_due: None,
             appended: 0,
             synced: 0,
             held: VecDeque::new(),
@@ -181,6 +187,12 @@ impl Replica {
         self.execution.executed = point.height;
         self.execution.last_execution = self.now.steady;
         self.set_deadline(deadline);
+        let publishes = |leaf: &[u8]| decode(leaf).is_some_and(|it: Leaf| !it.published.is_empty());
+        if checkpoint.is_some() {
+            self.execution.checkpoint_due = None;
+        } else if leaves.iter().any(|leaf| publishes(leaf)) {
+            self.execution.checkpoint_due.get_or_insert(self.now.steady + CHECKPOINT_PAUSE);
+        }
         if !leaves.is_empty() {
             let from = ledger_size.saturating_sub(leaves.len() as u64);
             self.effects.push(Effect::Log(Command::Leaves { from, leaves }));

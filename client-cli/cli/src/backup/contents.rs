@@ -1,12 +1,12 @@
 //! What a backup holds so far. The same checks judge a host's answers and a file's parts.
 
 use super::file::Part;
-use splitbft_host::ledger;
 use splitbft_owner::Audit;
 use splitbft_wire::Height;
 use splitbft_wire::chain::Chain;
 use splitbft_wire::history::{Certified, Fetch, History};
 use splitbft_wire::ledger::Frontier;
+use splitbft_wire::proof;
 use splitbft_wire::vote::{Checkpoint, Link, StableCheckpoint};
 
 pub struct Contents {
@@ -85,7 +85,7 @@ impl Contents {
                 self.record_room = room;
             }
             Part::Leaves(stretch) if !stretch.leaves.is_empty() => {
-                self.leaves = ledger::extend(&self.leaves, stretch, &ledger)
+                self.leaves = proof::extend(&self.leaves, stretch, &ledger)
                     .ok_or("the leaves are not those that the checkpoint certifies")?;
             }
             _ => return Err("a part is empty or out of place"),

@@ -10,7 +10,7 @@ use crate::sessions::{self, Standing};
 use crate::tables::{CLOCK, CachedReply, SESSIONS};
 use crate::{idempotency, management, principals};
 use splitbft_support::require;
-use splitbft_wire::batch::{Batch, request_digest};
+use splitbft_wire::batch::{Batch, CHECKPOINT_REQUEST, request_digest};
 use splitbft_wire::frame::Refusal;
 use splitbft_wire::ledger::{LeafTicket, commitment, salt};
 use splitbft_wire::limits::{
@@ -55,6 +55,7 @@ pub fn run_batch(
     let mut ordering = Ordering { turn, leaves, salt_key: answers.salt_key, answered: 0 };
     let mut sealed = Vec::new();
     for ((index, bytes), digest) in (0..).zip(&batch.requests).zip(digests) {
+        ordering.turn.wants_checkpoint |= bytes == CHECKPOINT_REQUEST;
         let Some((request, keys)) = parse(answers, place, bytes) else { continue };
         let Some(reply) = ordering.order(index, &request, &digest, &keys) else { continue };
         let answer = answers.seal(&keys, digest, place.height, reply);

@@ -1,8 +1,8 @@
-//! The shape of RFC 9162's proofs. A subtree is named by the range of leaves under it.
+//! RFC 9162's proofs: their shape, and how to check them. A subtree is named by the range of leaves under it.
 
-use splitbft_wire::Digest;
-use splitbft_wire::history::Stretch;
-use splitbft_wire::ledger::{Frontier, TreeHead, node_hash};
+use crate::Digest;
+use crate::history::Stretch;
+use crate::ledger::{Frontier, TreeHead, leaf_hash, node_hash};
 use std::ops::Range;
 
 /// Walks from the root towards the leaf `index` until `arrived`. Returns the siblings passed,
@@ -49,9 +49,28 @@ pub fn extend(before: &Frontier, stretch: &Stretch, head: &TreeHead) -> Option<F
     is_prefix(&after.head(), head, &stretch.proof).then_some(after)
 }
 
-fn is_prefix(old: &TreeHead, new: &TreeHead, proof: &[Digest]) -> bool {
-    if old.size > new.size {
-        return false;
+/// The tree that ends with `leaf`, if `path` shows that leaf at `index` under `head`.
+pub fn through(leaf: &[u8], index: u64, path: &[Digest], head: &TreeHead) -> Option<Frontier> {
+    let siblings = (index < head.size).then(|| inclusion(index, head.size))?;
+    let (mut root, mut peaks) = (leaf_hash(leaf), Vec::new());
+    for (sibling, hash) in siblings.iter().zip(path) {
+        if sibling.start < index {
+            root = node_hash(hash, &root);
+            peaks.insert(0, *hash);
+        } else {
+            root = node_hash(&root, hash);
+        }
+    }
+    (siblings.len() == path.len() && root == head.root).then(|| {
+        let mut frontier = Frontier { size: index, peaks };
+        frontier.push(leaf);
+        frontier
+    })
+}
+
+pub fn is_prefix(old: &TreeHead, new: &TreeHead, proof: &[Digest]) -> bool {
+    if old.size == 0 || old.size > new.size {
+        return *old == Frontier::default().head() && proof.is_empty();
     }
     let subtrees = consistency(old.size, new.size);
     if subtrees.len() != proof.len() {
