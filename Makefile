@@ -20,7 +20,9 @@ APART := keeps/enarx/launcher wasi-bridge/provider/reference
 
 MIXES := rust c assemblyscript
 BACKEND := wasmtime
-END_TO_END := access applications backup dev faults ledger owners restarts rollback trust
+END_TO_END := access applications backup dev faults ledger owners restarts rollback transactions trust
+
+NAME := supply-chain
 
 SEEDS := 5
 GATEWAY_TESTS := SPLITBFT="$(abspath $(RELEASE))/splitbft" \
@@ -38,7 +40,7 @@ GOFMT := .tools/go/bin/gofmt
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
-.PHONY: enarx linked deployment backends wasi-crypto
+.PHONY: example browser enarx linked deployment backends wasi-crypto
 .PHONY: test-rust test-gateway differential histories patroni kubernetes bench-gateway
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
@@ -70,6 +72,14 @@ histories: build ## Check two gateways' history while the primary dies and an Ex
 	@$(FETCH) go
 	$(GO) -C gateway/tests/history build -o "$(CURDIR)/target/history" .
 	$(GATEWAY_TESTS) --verbose histories
+
+example: build ## Run an example (NAME=blockchain, supply-chain, securities or wiki)
+	@exec examples/$(NAME)/run "$(RELEASE)/splitbft"
+
+browser: build ## Edit the wiki example in Chromium, which must be installed with chromedriver
+	@$(FETCH) selenium
+	@PYTHONPATH="$(TOOLS)/selenium" examples/wiki/run "$(RELEASE)/splitbft" \
+		python3 "$(CURDIR)/examples/wiki/browse.py"
 
 patroni: build ## Have Patroni fail a PostgreSQL over through the gateway
 	@$(FETCH) patroni postgresql
@@ -163,7 +173,7 @@ lint-python:
 	@$(FETCH) linters rattler
 	$(RUFF) format --check $(PYTHON_FILES)
 	$(RUFF) check $(PYTHON_FILES)
-	$(MYPY) --strict $(filter-out client-cli/cli/tests/% gateway/tests/%,$(PYTHON_FILES))
+	$(MYPY) --strict $(filter-out client-cli/cli/tests/% gateway/tests/% %/browse.py,$(PYTHON_FILES))
 
 # Every build compiles the C with warnings as errors, and the AssemblyScript pedantically.
 lint-c:

@@ -33,6 +33,10 @@ pub enum Failure {
     NoKey,
     #[error("the key is not as If-Match or If-None-Match requires; read it again")]
     Precondition,
+    #[error("it does not verify: {0}")]
+    NotVerified(String),
+    #[error("the application answered with no page that can be served")]
+    BadPage,
 
     #[error("the Host is not this gateway's; use its address, or start it with --advertise")]
     ForeignHost,

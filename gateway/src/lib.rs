@@ -16,6 +16,7 @@ mod rest;
 mod route;
 mod server;
 mod shares;
+pub mod site;
 pub mod tls;
 mod url;
 mod watch;

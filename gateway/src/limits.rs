@@ -22,6 +22,11 @@ pub const MAX_SMALL_BODY: usize = 32 * KIB;
 /// The keys and values of one etcd Range.
 pub const MAX_RANGE: usize = 64 * MIB;
 pub const MAX_PAGE_KEYS: i64 = 5000;
+/// The body of a request to a site, and the fields of its query and form together.
+pub const MAX_SITE_BODY: usize = MIB;
+pub const MAX_SITE_FIELDS: usize = 1024;
+/// The content type or location that a site answers with.
+pub const MAX_SITE_HEADER: usize = 8 * KIB;
 
 /// What all requests and unsent responses may hold, and what those of one connection may.
 pub const MEMORY: usize = 512 * MIB;

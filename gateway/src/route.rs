@@ -5,10 +5,10 @@ use crate::budget::Account;
 use crate::call::Call;
 use crate::connection::Peer;
 use crate::failure::Failure;
-use crate::limits::{MAX_BODY, MAX_SMALL_BODY, REQUEST_COST};
+use crate::limits::{MAX_BODY, MAX_SITE_BODY, MAX_SMALL_BODY, REQUEST_COST};
 use crate::server::Shared;
 use crate::shares::Principal;
-use crate::{etcd, rest};
+use crate::{etcd, rest, site};
 use http::header::{self, HeaderName, HeaderValue};
 use http::{Method, Version};
 use http_body_util::{BodyExt, Full};
@@ -50,9 +50,10 @@ impl Protocol {
 }
 
 pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
-    let protocol = Protocol::of(&request);
+    let site = site::application(&peer.shared, &request);
+    let protocol = if site.is_some() { Protocol::Plain } else { Protocol::of(&request) };
     let is_head = request.method() == Method::HEAD;
-    let caller = identify(&peer, protocol, &request);
+    let caller = identify(&peer, protocol, site.is_some(), &request);
     let name = caller.as_ref().ok().and_then(|caller| caller.name.clone());
     let principal = name.map(|name| peer.shared.shares.principal(name));
     // A refusal too holds memory until it is sent.
@@ -62,10 +63,12 @@ pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
         let Caller { name, body_limit } = caller?;
         charge.account().check_room(0)?;
         let (shared, address) = (peer.shared.clone(), peer.address.clone());
+        let name = name.or_else(|| site.as_ref().map(|_| site::VISITOR.into()));
         let client = name.map_or_else(|| shared.client.clone(), |it| shared.client.acting_as(&it));
         let call = Call { shared, address, client, principal, charge: charge.clone(), body_limit };
-        match protocol {
-            Protocol::Plain => rest::answer(call, request).await,
+        match (&site, protocol) {
+            (Some(application), _) => site::answer(call, application, request).await,
+            (_, Protocol::Plain) => rest::answer(call, request).await,
             _ => etcd::answer(call, protocol, request).await,
         }
     };
@@ -75,8 +78,9 @@ pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
         Protocol::EtcdJson => etcd::json_error(failure),
     });
     if protocol != Protocol::Grpc {
-        let headers = FOR_BROWSERS.map(|(name, value)| (name, HeaderValue::from_static(value)));
-        response.headers_mut().extend(headers);
+        for (name, value) in FOR_BROWSERS {
+            response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        }
         // Mapping the body loses its length.
         if let Some(length @ 1..) = response.body().size_hint().exact() {
             response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
@@ -91,7 +95,7 @@ pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
 }
 
 struct Caller {
-    /// None is the gateway's own principal.
+    /// None is the gateway's own principal, or on a site the visitor.
     name: Option<String>,
     body_limit: usize,
 }
@@ -108,8 +112,18 @@ fn account(peer: &Peer, principal: Option<&Principal>) -> Arc<Account> {
     Account::new(peer.line.clone(), pools)
 }
 
-fn identify(peer: &Peer, protocol: Protocol, request: &Request) -> Result<Caller, Failure> {
+fn identify(
+    peer: &Peer,
+    protocol: Protocol,
+    is_site: bool,
+    request: &Request,
+) -> Result<Caller, Failure> {
     let shared = &peer.shared;
+    if is_site {
+        let name = site::identify(peer, request)?;
+        peer.is_known.fetch_or(name.is_some(), Relaxed);
+        return Ok(Caller { name, body_limit: MAX_SITE_BODY });
+    }
     // No browser speaks gRPC, and etcd's clients put odd things in its authority.
     if protocol != Protocol::Grpc {
         check_origin(request, shared.tls.is_some(), shared.members.urls())?;

@@ -29,6 +29,8 @@ pub struct Settings {
     pub users: Option<Users>,
     /// The URLs of this gateway and then of any others, for etcd's member list.
     pub advertise: Vec<Url>,
+    /// The domain under which applications have sites. A gateway without credentials has `localhost`.
+    pub sites: Option<String>,
 }
 
 impl Settings {
@@ -61,6 +63,8 @@ pub(crate) struct Shared {
     pub hub: Arc<Hub>,
     pub members: etcd::Members,
     pub status: rest::Status,
+    pub receipts: rest::Receipts,
+    pub sites: Option<String>,
     pub shares: Shares,
     /// Each change closes the connections that are open.
     pub hang_up: watch::Sender<()>,
@@ -91,7 +95,7 @@ impl Gateway {
         settings.check(address).map_err(StartError::Unsafe)?;
         listener.set_nonblocking(true)?;
         let needs_credentials = settings.needs_credentials();
-        let Settings { tls, users, mut advertise } = settings;
+        let Settings { tls, users, mut advertise, sites } = settings;
         if advertise.is_empty() {
             advertise.push(Url::of(address, tls.is_some()));
         }
@@ -100,6 +104,8 @@ impl Gateway {
             hub: Hub::new(),
             members: etcd::Members::new(&config.cluster_id, &advertise),
             status: rest::Status::new(status),
+            receipts: rest::Receipts::new(config),
+            sites: sites.or_else(|| (!needs_credentials).then(|| "localhost".into())),
             shares: Shares::new(),
             hang_up: watch::Sender::new(()),
             client,

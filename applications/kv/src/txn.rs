@@ -80,14 +80,17 @@ impl<C: Context> State<'_, C> {
     fn holds(&mut self, compare: &Compare) -> Result<bool, Error> {
         let of_value = matches!(compare.target, CompareTarget::Value(_));
         let mut walk = Walk::new(&compare.keys, self.revision(), Fetch::values_if(of_value), false);
-        let mut any = false;
+        let mut count = 0;
         while let Some(version) = walk.next(&mut self.map)? {
             if !self.holds_for(compare, version)? {
                 return Ok(false);
             }
-            any = true;
+            count += 1;
         }
-        Ok(any || (!of_value && self.holds_for(compare, Version::default())?))
+        Ok(match compare.target {
+            CompareTarget::Count(target) => allows(compare.result, i64::cmp(&count, &target)),
+            _ => count > 0 || (!of_value && self.holds_for(compare, Version::default())?),
+        })
     }
 
     fn holds_for(&mut self, compare: &Compare, mut version: Version) -> Result<bool, Error> {
@@ -97,12 +100,17 @@ impl<C: Context> State<'_, C> {
             CompareTarget::Mod(target) => version.position.revision.cmp(target),
             CompareTarget::Value(target) => version.value(&mut self.map)?.cmp(target),
             CompareTarget::Lease(target) => version.header.lease.cmp(target),
+            CompareTarget::Count(_) => return Ok(true),
         };
-        Ok(match compare.result {
-            CompareResult::Equal => order == Ordering::Equal,
-            CompareResult::Greater => order == Ordering::Greater,
-            CompareResult::Less => order == Ordering::Less,
-            CompareResult::NotEqual => order != Ordering::Equal,
-        })
+        Ok(allows(compare.result, order))
+    }
+}
+
+fn allows(result: CompareResult, order: Ordering) -> bool {
+    match result {
+        CompareResult::Equal => order == Ordering::Equal,
+        CompareResult::Greater => order == Ordering::Greater,
+        CompareResult::Less => order == Ordering::Less,
+        CompareResult::NotEqual => order != Ordering::Equal,
     }
 }

@@ -1,6 +1,7 @@
 //! The options by which every client command finds its cluster.
 
 use crate::exit;
+use crate::receipt::Destination;
 use splitbft_client::{Client, Config};
 use splitbft_wire::limits::{MAX_IDEMPOTENCY_KEY, MAX_PRINCIPAL_NAME};
 use std::path::PathBuf;
@@ -10,7 +11,8 @@ use std::time::Duration;
 /// Where `dev` puts a cluster, and clients look for one, unless told otherwise.
 pub const DEFAULT_CLUSTER: &str = ".splitbft/dev";
 /// The ids of the fields of [`Options`], which are also their long names.
-pub const FLAGS: [&str; 5] = ["cluster", "timeout", "as", "idempotency-key", "accept-rollback"];
+pub const FLAGS: [&str; 7] =
+    ["cluster", "timeout", "as", "idempotency-key", "accept-rollback", "receipt", "save-reply"];
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -33,6 +35,13 @@ pub struct Options {
     /// Go on although the cluster has lost history that this client saw. Needed once
     #[arg(id = "accept-rollback", long, global = true, display_order = 99)]
     accept_rollback: bool,
+    /// Save a receipt, by which anyone can check the operation and its outcome offline
+    #[arg(id = "receipt", long, global = true, value_name = "FILE", display_order = 98)]
+    receipt: Option<Destination>,
+    /// Save only the reply, of which `ledger complete` makes a receipt later
+    #[arg(id = "save-reply", long, global = true, value_name = "FILE", display_order = 98)]
+    #[arg(conflicts_with = "receipt")]
+    save_reply: Option<Destination>,
 }
 
 impl Options {
@@ -57,7 +66,11 @@ impl Options {
     }
 
     pub async fn connect(&self) -> anyhow::Result<Client> {
-        let mut client = Client::connect(&self.config()?).await?;
+        let config = self.config()?;
+        let mut client = Client::connect(&config).await?;
+        if let Some((destination, _)) = self.destination() {
+            client = destination.record(&client, config);
+        }
         if let Some(principal) = &self.acting_as {
             client = client.acting_as(principal);
         }
@@ -65,6 +78,12 @@ impl Options {
             client = client.with_idempotency_key(key.as_str());
         }
         Ok(client)
+    }
+
+    /// With whether the reply is to become a receipt.
+    pub fn destination(&self) -> Option<(&Destination, bool)> {
+        let destination = self.receipt.as_ref().or(self.save_reply.as_ref())?;
+        Some((destination, self.receipt.is_some()))
     }
 
     /// For a gateway, whose clients choose these for each request.

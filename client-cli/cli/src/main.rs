@@ -14,11 +14,14 @@ mod exit;
 mod gateway;
 mod import;
 mod keep;
+mod ledger;
 mod node;
 mod owners;
 mod principal;
 mod progress;
+mod receipt;
 mod signals;
+mod staged;
 mod status;
 mod store;
 
@@ -38,6 +41,8 @@ Example:
 Exit codes:
   0 done, 1 not found or refused, 2 usage, 3 unavailable or outcome unknown, 4 trust failure";
 
+const WITH_RECEIPTS: &str = "are for put, get, del, txn, compact, lease, call, app and principal";
+
 /// An encrypted key-value store that tolerates Byzantine replicas
 #[derive(Parser)]
 #[command(name = "splitbft", version, after_help = AFTER_HELP)]
@@ -47,7 +52,7 @@ struct Arguments {
     json: bool,
     /// Lets these options come before the command too. clap hands them down to it.
     #[command(flatten)]
-    _connection: connection::Options,
+    connection: connection::Options,
     #[command(subcommand)]
     command: Command,
 }
@@ -64,8 +69,10 @@ enum Command {
     Store(store::Command),
     /// Call a method of an application
     Call(call::Options),
-    /// Deploy, upgrade, list and remove applications
+    /// Write, test, deploy and remove applications
     App(app::Options),
+    /// Verify receipts, read the public ledger, and audit disks
+    Ledger(ledger::Options),
     /// Manage who may do what
     Principal(principal::Options),
     #[command(flatten)]
@@ -109,13 +116,30 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
-    let Arguments { json, command, .. } = arguments;
+    let Arguments { json, command, connection } = arguments;
     let typed = |flag: &&str| matches.value_source(flag) == Some(ValueSource::CommandLine);
     if matches!(command, Command::Dev(_) | Command::Node(_))
         && let Some(flag) = connection::FLAGS.into_iter().find(typed)
     {
         let fix = "is for client commands; `dev` and `node` take their directory from --dir";
         return Err(exit::Usage(format!("--{flag} {fix}")).into());
+    }
+    if let Some((destination, completes)) = connection.destination() {
+        return match command {
+            Command::Store(command) if command.ends() => {
+                block_on(destination.around(completes, store::run(command, json)))
+            }
+            Command::Call(options) => {
+                block_on(destination.around(completes, call::run(options, json)))
+            }
+            Command::App(options) => {
+                block_on(destination.around(completes, app::run(options, json)))
+            }
+            Command::Principal(options) => {
+                block_on(destination.around(completes, principal::run(options, json)))
+            }
+            _ => Err(exit::Usage(format!("--receipt and --save-reply {WITH_RECEIPTS}")).into()),
+        };
     }
     match command {
         Command::Dev(options) => block_on(dev::run(options, json)),
@@ -127,6 +151,7 @@ fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         Command::Call(options) => block_on(call::run(options, json)),
         Command::App(options) => block_on(app::run(options, json)),
         Command::Principal(options) => block_on(principal::run(options, json)),
+        Command::Ledger(options) => block_on(ledger::run(options, json)),
         Command::Owners(command) => block_on(owners::run(command, json)),
         Command::Backup(options) => block_on(backup::run(options, json)),
         Command::Deploy(options) => block_on(deploy::run(options, json)),

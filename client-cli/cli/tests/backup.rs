@@ -27,6 +27,16 @@ fn revision(cluster: &Cluster) -> u64 {
 fn restore(old: &Cluster, file: &Path, options: &[&str]) -> Cluster {
     old.start_beside(|new| {
         ask(old, &[&["backup", "restore", text(file), "--dir", text(new)], options].concat());
+        ask(
+            old,
+            &[
+                "ledger",
+                "audit",
+                text(&new.join("replica-0")),
+                "--cluster-id",
+                &hex::encode(old.config().cluster_id),
+            ],
+        );
     })
 }
 
@@ -39,7 +49,8 @@ fn run_as(client: &Path, cluster: &Cluster, arguments: &[&str]) -> Output {
 #[test]
 fn a_backup_taken_under_load_restores_every_key_revision_lease_principal_and_application() {
     let old = Cluster::start(4);
-    let [file, module, alice] = ["b", "counter.wasm", "alice"].map(|it| old.scratch().join(it));
+    let [file, module, alice, reply] =
+        ["b", "counter.wasm", "alice", "reply"].map(|it| old.scratch().join(it));
     fs::write(&module, COUNTER).unwrap();
     ask(&old, &["app", "deploy", "counter", text(&module)]);
     ask(&old, &["call", "counter", "increment"]);
@@ -58,7 +69,7 @@ fn a_backup_taken_under_load_restores_every_key_revision_lease_principal_and_app
     let (load, background) = (Load::start(&old, 2000), Load::start(&old, 2000));
     load.wait_for_more(1500);
     let acknowledged = load.stop();
-    ask(&old, &["put", "k/last", "just before"]);
+    ask(&old, &["put", "k/last", "just before", "--save-reply", text(&reply)]);
     let saved = ask(&old, &["backup", text(&file)]);
     background.wait_for_more(50);
     ask(&old, &["put", "later", "x"]);
@@ -85,6 +96,10 @@ fn a_backup_taken_under_load_restores_every_key_revision_lease_principal_and_app
     same(&["lease", "timetolive", &lease, "--keys"], "/keys/0");
     same(&["principal", "list"], "");
     same(&["app", "list"], "");
+    ask(&new, &["ledger", "complete", text(&reply)]);
+    let receipt = ask(&new, &["ledger", "verify", text(&reply)]);
+    assert_eq!(receipt["operation"]["put"]["value"], "just before");
+    old.run(&["ledger", "verify", text(&reply)]).exits(4);
     new.run(&["get", "later"]).exits(1);
     assert_eq!(new.run(&["call", "counter", "increment"]).exits(0).text(), "2\n");
     assert_eq!(run_as(&alice, &new, &["get", "k/twice", "--raw"]).exits(0).text(), SECRET);

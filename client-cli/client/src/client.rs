@@ -1,6 +1,7 @@
 //! The handle that programs use.
 
 use crate::driver::{Command, Driver};
+use crate::ledger::Replies;
 use crate::{Config, Error};
 use splitbft_wire::Height;
 use splitbft_wire::ledger::LeafTicket;
@@ -21,6 +22,7 @@ pub struct Client {
     commands: mpsc::UnboundedSender<Command>,
     acting_as: Option<Name>,
     idempotency_key: Option<Vec<u8>>,
+    replies: Option<Replies>,
 }
 
 /// What a quorum of Executions answered.
@@ -50,7 +52,7 @@ impl Client {
         let driver = Driver::connect(config).await?;
         let (commands, queue) = mpsc::unbounded_channel();
         tokio::spawn(driver.run(queue));
-        Ok(Self { commands, acting_as: None, idempotency_key: None })
+        Ok(Self { commands, acting_as: None, idempotency_key: None, replies: None })
     }
 
     /// A handle whose calls run as another principal. It takes a delegate grant.
@@ -65,6 +67,13 @@ impl Client {
         Self { idempotency_key: Some(key.into()), ..self.clone() }
     }
 
+    /// A handle that saves the reply to each of its calls, refused ones too, for
+    /// [receipts](crate::ledger). Its reads are ordered, since only that puts them in the ledger.
+    pub fn recording(&self) -> (Self, Replies) {
+        let replies = Replies::default();
+        (Self { replies: Some(replies.clone()), ..self.clone() }, replies)
+    }
+
     /// Runs an operation that may write.
     pub async fn execute(&self, application: &str, input: Vec<u8>) -> Result<Response, Error> {
         self.perform(Action::Execute { application: application.into(), input }.into()).await
@@ -77,7 +86,9 @@ impl Client {
 
     /// Has the cluster sign a checkpoint at the response's height, with the ledger's root there.
     pub async fn checkpoint(&self) -> Result<Response, Error> {
-        self.perform(Action::Checkpoint.into()).await
+        // It is no part of the write that this handle's key or recording is for.
+        let plain = Self { idempotency_key: None, replies: None, ..self.clone() };
+        plain.perform(Action::Checkpoint.into()).await
     }
 
     /// Returns when hosts hint at a write above `after`, or after two seconds.
@@ -97,7 +108,7 @@ impl Client {
         let stopped = || "the runtime that the client was made on has stopped".to_owned();
         let (caller, result) = oneshot::channel();
         self.commands
-            .send(Command::Call(operation, caller))
+            .send(Command::Call(operation, self.replies.clone(), caller))
             .map_err(|_| Error::Unavailable(stopped()))?;
         result.await.unwrap_or_else(|_| Err(Error::OutcomeUnknown(stopped())))
     }

@@ -64,6 +64,13 @@ impl Config {
 
     /// Reads a client directory, or the `client/` inside a `dev` directory.
     pub fn load(directory: impl AsRef<Path>) -> Result<Self, Error> {
+        let config = Self::load_public(directory)?;
+        let key_file = config.directory.clone().unwrap_or_default().join(KEY_FILE);
+        Ok(Self { principal_seed: read(&key_file, parse_key)?, ..config })
+    }
+
+    /// Likewise, but reads no key. That serves for `status` and the ledger, and for no call.
+    pub fn load_public(directory: impl AsRef<Path>) -> Result<Self, Error> {
         let given = directory.as_ref();
         let candidates = [given.to_owned(), given.join("client")];
         let holds_settings = |directory: &&PathBuf| {
@@ -80,11 +87,12 @@ impl Config {
             )));
         };
         let (cluster_id, endpoints) = read(&directory.join(SETTINGS_FILE), parse_settings)?;
-        let principal_seed = read(&directory.join(KEY_FILE), parse_key)?;
-        Ok(Self {
-            directory: Some(directory.clone()),
-            ..Self::new(cluster_id, endpoints, principal_seed)
-        })
+        Ok(Self { directory: Some(directory.clone()), ..Self::public(cluster_id, endpoints) })
+    }
+
+    /// With a key that is no principal's.
+    pub fn public(cluster_id: Digest, endpoints: Vec<String>) -> Self {
+        Self::new(cluster_id, endpoints, rand::random())
     }
 
     /// Writes a new client directory. It never replaces a key.

@@ -2,6 +2,7 @@
 
 use crate::discovery::{self, addresses};
 use crate::hints::Hints;
+use crate::ledger::Replies;
 use crate::links::{Event, Links};
 use crate::protocol::{Effect, Millis, Protocol, Report, TICK};
 use crate::recorder::Recorder;
@@ -20,7 +21,7 @@ const BURST: usize = 4096;
 type Caller = oneshot::Sender<Result<Response, Error>>;
 
 pub enum Command {
-    Call(Operation, Caller),
+    Call(Operation, Option<Replies>, Caller),
     Changed(Height, oneshot::Sender<()>),
 }
 
@@ -122,7 +123,9 @@ impl Driver {
                     let deadline = self.now().saturating_add(patience);
                     for command in burst.drain(..) {
                         match command {
-                            Command::Call(operation, caller) => self.protocol.submit(caller, operation, deadline),
+                            Command::Call(operation, replies, caller) => {
+                                self.protocol.submit(caller, operation, replies, deadline);
+                            }
                             Command::Changed(after, waiter) => self.hints.wait(after, waiter),
                         }
                     }

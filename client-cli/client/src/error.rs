@@ -50,11 +50,11 @@ pub enum Error {
     Config(String),
 }
 
-/// An operation's output, or why it has none. `None` if it has yet to run.
-pub(crate) fn result_of(outcome: Outcome) -> Option<Result<Vec<u8>, Error>> {
-    Some(Err(match outcome {
-        Outcome::Done(output) => return Some(Ok(output)),
-        Outcome::Deferred => return None,
+/// An operation's output, or why it has none.
+pub fn result_of(outcome: Outcome) -> Result<Vec<u8>, Error> {
+    Err(match outcome {
+        Outcome::Done(output) => return Ok(output),
+        Outcome::Deferred => Error::Unavailable("the batch had no room for it".into()),
         Outcome::Refused(output) => Error::Refused(output),
         Outcome::NoSuchApplication => Error::NoSuchApplication,
         Outcome::OverQuota => Error::OverQuota,
@@ -63,7 +63,7 @@ pub(crate) fn result_of(outcome: Outcome) -> Option<Result<Vec<u8>, Error>> {
         Outcome::Denied => Error::NotGranted,
         Outcome::Invalid(mistake) => Error::Invalid(mistake),
         Outcome::BadModule(reason) => Error::BadModule(reason),
-    }))
+    })
 }
 
 fn fault(fault: Fault) -> &'static str {

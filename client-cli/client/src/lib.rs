@@ -18,6 +18,7 @@ mod driver;
 mod error;
 mod hints;
 pub mod kv;
+pub mod ledger;
 mod links;
 mod memory;
 pub mod principals;
@@ -34,5 +35,9 @@ mod tests;
 pub use client::{Client, LeafPlace, Response};
 pub use config::Config;
 pub use error::Error;
+#[doc(hidden)]
+pub use error::result_of;
 pub use rollback::Rollback;
-pub use status::{Absence, ClusterStatus, ReplicaStatus, ask_ledger, status};
+#[doc(hidden)]
+pub use status::ask_ledger;
+pub use status::{Absence, ClusterStatus, ReplicaStatus, status};

@@ -5,7 +5,7 @@ use crate::protocol::Lines;
 use crate::{Config, Error, Rollback};
 use futures_util::future::join_all;
 use futures_util::{SinkExt, StreamExt};
-use splitbft_channels::{self as channels, Node, Trust, connect_client};
+use splitbft_channels::{self as channels, Channel, Node, Trust, connect_client};
 use splitbft_wire::link::{HostStatus, LedgerAnswer, LedgerQuery, ToClient, ToHost};
 use splitbft_wire::{decode, encode};
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 /// How long `status` waits for a replica before it calls it down.
-const PATIENCE: Duration = Duration::from_secs(2);
+pub const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub struct ClusterStatus {
@@ -137,10 +137,18 @@ async fn ask<T>(
     pick: impl Fn(ToClient) -> Option<T>,
 ) -> Result<(Node, T), channels::Error> {
     let (node, mut channel) = connect_client(address, trust).await?;
+    Ok((node, exchange(&mut channel, question, pick).await?))
+}
+
+pub async fn exchange<T>(
+    channel: &mut Channel,
+    question: &ToHost,
+    pick: impl Fn(ToClient) -> Option<T>,
+) -> Result<T, channels::Error> {
     channel.send(encode(question).into()).await?;
     while let Some(frame) = channel.next().await {
         if let Some(answer) = decode(&frame?).and_then(&pick) {
-            return Ok((node, answer));
+            return Ok(answer);
         }
     }
     Err(std::io::Error::other("it hung up without an answer").into())

@@ -8,11 +8,13 @@ use http::header::{HOST, ORIGIN};
 use http::uri::Authority;
 use std::net::IpAddr;
 
-pub fn check_origin<B>(request: &Request<B>, has_tls: bool, urls: &[Url]) -> Result<(), Failure> {
-    let header = |name: &str| request.headers().get(name).map(|value| value.as_bytes());
+pub fn requested_host<B>(request: &Request<B>) -> Option<Authority> {
     let host = request.uri().authority().cloned();
-    let host = host.or_else(|| Authority::try_from(header(HOST.as_str())?).ok());
-    let host = host.ok_or(Failure::ForeignHost)?;
+    host.or_else(|| Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok())
+}
+
+pub fn check_origin<B>(request: &Request<B>, has_tls: bool, urls: &[Url]) -> Result<(), Failure> {
+    let host = requested_host(request).ok_or(Failure::ForeignHost)?;
     // A page can point its own name at this address. Under TLS the certificate stops that.
     let name = host_of(&host);
     let is_ours = name.eq_ignore_ascii_case("localhost")
@@ -21,6 +23,12 @@ pub fn check_origin<B>(request: &Request<B>, has_tls: bool, urls: &[Url]) -> Res
     if !has_tls && !is_ours {
         return Err(Failure::ForeignHost);
     }
+    check_same_origin(request, has_tls)
+}
+
+pub fn check_same_origin<B>(request: &Request<B>, has_tls: bool) -> Result<(), Failure> {
+    let header = |name: &str| request.headers().get(name).map(|value| value.as_bytes());
+    let host = requested_host(request).ok_or(Failure::ForeignHost)?;
     let own = format!("{}://{host}", if has_tls { "https" } else { "http" });
     let is_same_origin = header(ORIGIN.as_str())
         .is_none_or(|origin| origin.eq_ignore_ascii_case(own.as_bytes()))

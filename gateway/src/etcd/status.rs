@@ -43,9 +43,9 @@ fn etcds_own(failure: &Failure) -> Result<(Code, &'static str), Code> {
         }
         Failure::NoUsers => (FailedPrecondition, "authentication is not enabled"),
         Failure::TooMany(_) => (ResourceExhausted, "too many requests"),
-        Failure::Cluster(_) => return Err(Internal),
+        Failure::Cluster(_) | Failure::BadPage => return Err(Internal),
         Failure::Overloaded(_) | Failure::Unfit(_) => return Err(Unavailable),
-        Failure::BadRequest(_) => return Err(InvalidArgument),
+        Failure::BadRequest(_) | Failure::NotVerified(_) => return Err(InvalidArgument),
         Failure::SlowBody => return Err(DeadlineExceeded),
         Failure::RangeTooLarge => return Err(ResourceExhausted),
         Failure::NoRoute | Failure::NoKey => return Err(NotFound),

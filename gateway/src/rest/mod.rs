@@ -4,11 +4,13 @@ mod applications;
 mod keys;
 mod problem;
 mod query;
+mod receipts;
 mod status;
 mod txn;
 mod watch;
 
 pub use problem::problem;
+pub use receipts::Receipts;
 pub use status::Status;
 
 use crate::call::Call;
@@ -33,6 +35,14 @@ pub async fn answer(mut call: Call, request: Request) -> Result<Response, Failur
         }
         call.client = call.client.with_idempotency_key(key.as_bytes());
     }
+    match receipts::wanted(&request)? {
+        // Boxed, or every request would carry room for it.
+        Some(when) => Box::pin(receipts::around(call, when, |call| dispatch(call, request))).await,
+        None => dispatch(call, request).await,
+    }
+}
+
+async fn dispatch(call: Call, request: Request) -> Result<Response, Failure> {
     let (uri, method) = (request.uri().clone(), request.method().clone());
     let method = if method == http::Method::HEAD { "GET" } else { method.as_str() };
     // Dots and slashes in a key are the key's own.
@@ -45,7 +55,13 @@ pub async fn answer(mut call: Call, request: Request) -> Result<Response, Failur
         (["v1", "kv", ..], _) => Err(Failure::WrongMethod("GET, HEAD, PUT, DELETE")),
         (["v1", "watch", ..], "GET") => watch::watch(call, key(), &request).await,
         (["v1", "txn"], "POST") => txn::run(call, request).await,
-        (["v1", "txn"], _) => Err(Failure::WrongMethod("POST")),
+        (["v1", "receipts", "complete"], "POST") => {
+            Box::pin(receipts::complete(call, request)).await
+        }
+        (["v1", "receipts", "verify"], "POST") => receipts::verify(call, request).await,
+        (["v1", "txn"] | ["v1", "receipts", "complete" | "verify"], _) => {
+            Err(Failure::WrongMethod("POST"))
+        }
         (["v1", "apps", path], "GET") => applications::query(call, path, &request).await,
         (["v1", "apps", path], "POST") => applications::execute(call, path, request).await,
         (["v1", "apps", _], _) => Err(Failure::WrongMethod("GET, HEAD, POST")),

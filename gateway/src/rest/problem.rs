@@ -71,6 +71,8 @@ fn classify(failure: &Failure) -> (u16, &'static str) {
         Failure::WrongMethod(_) => (405, "wrong-method"),
         Failure::NoKey => (404, "no-key"),
         Failure::Precondition => (412, "precondition-failed"),
+        Failure::NotVerified(_) => (422, "not-verified"),
+        Failure::BadPage => (502, "bad-page"),
         Failure::ForeignHost => (421, "foreign-host"),
         Failure::CrossSite => (403, "cross-site"),
         Failure::NoCredentials | Failure::BadToken | Failure::BadPassword => {

@@ -73,6 +73,14 @@ pub enum Protection {
 }
 
 impl Protection {
+    /// Over all the replicas of a policy document. One that cannot be read shows none.
+    pub fn weakest_under(policy: &[u8]) -> Self {
+        let weakest = crate::Policy::parse(policy).ok().and_then(|policy| {
+            policy.replicas.iter().map(|it| policy.attestation.protection(it.backend)).min()
+        });
+        weakest.unwrap_or(Self::None)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::None => "none",

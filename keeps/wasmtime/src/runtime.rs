@@ -39,6 +39,7 @@ pub struct Runtime {
     linker: Linker<State>,
     place: Place,
     builtins: Vec<Builtin>,
+    observer: Option<native::Observer>,
     /// Compiled along with the first module that imports the runner.
     applications: Mutex<Option<Applications>>,
 }
@@ -48,9 +49,20 @@ impl Runtime {
         Self::in_place(Place::Process, builtins)
     }
 
+    /// For testing applications, outside any cluster.
+    pub fn observed(builtins: &[Builtin], observer: native::Observer) -> Result<Self, Error> {
+        Ok(Self { observer: Some(observer), ..Self::new(builtins)? })
+    }
+
     pub(crate) fn in_place(place: Place, builtins: &[Builtin]) -> Result<Self, Error> {
         let linker = linker(place).map_err(|error| Error::Engine(format!("{error:#}")))?;
-        Ok(Self { linker, place, builtins: builtins.to_vec(), applications: Mutex::default() })
+        Ok(Self {
+            linker,
+            place,
+            builtins: builtins.to_vec(),
+            observer: None,
+            applications: Mutex::default(),
+        })
     }
 
     /// Running the result opens no file, so a confined process can do it.
@@ -79,8 +91,9 @@ impl Runtime {
         if let Some(applications) = &*compiled {
             return Ok(applications.clone());
         }
-        let applications = Applications::compile(self.place, &self.builtins)
-            .map_err(|error| Error::Builtin(format!("{error:#}")))?;
+        let applications =
+            Applications::observed(self.place, &self.builtins, self.observer.clone())
+                .map_err(|error| Error::Builtin(format!("{error:#}")))?;
         Ok(compiled.insert(applications).clone())
     }
 }

@@ -87,7 +87,7 @@ impl World<'_> {
         let deadline =
             if patient { 2 * DEADLINE } else { self.now + self.random.random_range(300..6000) };
         user.open_calls.insert(id, patient);
-        user.protocol.submit(id, user::operation(id, key, action), deadline);
+        user.protocol.submit(id, user::operation(id, key, action), None, deadline);
         self.trace.narrate(self.now, &("call", id, index, key, action));
     }
 

@@ -1,5 +1,6 @@
 //! The numbers and layouts that an application and Execution agree on.
 
+#[cfg(feature = "borsh")]
 use borsh::{BorshDeserialize, BorshSerialize};
 
 pub const MAX_KEY: usize = 16 * 1024;
@@ -13,7 +14,8 @@ pub const PUBLISH_OVERHEAD: usize = 128;
 pub const MAX_DEPTH: usize = 8;
 
 /// The first argument of an application's exported function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshDeserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "borsh", derive(BorshDeserialize))]
 pub enum EntryPoint {
     Execute,
     Query,
@@ -23,7 +25,8 @@ pub enum EntryPoint {
 }
 
 /// What an application can ask of Execution. Each takes up to two byte strings, a and b.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshDeserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "borsh", derive(BorshDeserialize))]
 pub enum Service {
     /// Sets the operation's output.
     Reply,
@@ -57,11 +60,13 @@ pub const DONE: u8 = 0;
 pub const REFUSED: u8 = 1;
 
 /// Decodes an [`EntryPoint`] or a [`Service`] from its number.
+#[cfg(feature = "borsh")]
 pub fn from_number<T: BorshDeserialize>(number: u32) -> Option<T> {
     borsh::from_slice(&[u8::try_from(number).ok()?]).ok()
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "borsh", derive(BorshSerialize, BorshDeserialize))]
 pub struct Scan {
     /// The first key of the range.
     pub start: Vec<u8>,
@@ -73,14 +78,16 @@ pub struct Scan {
     pub max_value: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "borsh", derive(BorshSerialize, BorshDeserialize))]
 pub struct Entry {
     pub key: Vec<u8>,
     pub value: Vec<u8>,
 }
 
 /// Principals' names. They are empty where no one asked: in a tick, and when the owners migrate.
-#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "borsh", derive(BorshSerialize, BorshDeserialize))]
 pub struct Caller {
     /// Whose grants apply: `app/X` if application X called.
     pub name: Vec<u8>,
@@ -89,7 +96,8 @@ pub struct Caller {
     pub origin: Vec<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "borsh", derive(BorshSerialize, BorshDeserialize))]
 pub enum Access {
     Read,
     Write,
@@ -97,7 +105,8 @@ pub enum Access {
 
 /// The keys are those that the application's users see, whatever it stores under.
 /// The one key k is the range from k to k and a zero byte.
-#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "borsh", derive(BorshSerialize, BorshDeserialize))]
 pub struct Covers {
     pub access: Access,
     pub start: Vec<u8>,
@@ -106,7 +115,8 @@ pub struct Covers {
 }
 
 /// In logical bytes: an entry counts its key, its value and 128.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "borsh", derive(BorshSerialize, BorshDeserialize))]
 pub struct Usage {
     /// The data and code of all applications.
     pub held: u64,

@@ -1,15 +1,21 @@
 //! The application interface, version 1, and a kit for writing applications in Rust.
 //!
 //! An application implements [`Application`] against a [`Context`], and
-//! [`export_application!`] makes a module of it. `docs/applications.md` is the guide.
+//! [`export_application!`] makes a module of it. SplitBFT's `docs/kits.md` is the guide.
 
+mod field;
 pub mod interface;
 pub mod method;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod module;
+mod record;
+pub mod results;
+pub mod web;
 
+pub use field::Field;
 pub use interface::{Access, Caller, Entry, Scan, Usage};
+pub use record::{JsonField, Record};
 
 /// An application's output: `Err` refuses the operation and undoes its writes.
 pub type Response = Result<Vec<u8>, Vec<u8>>;
@@ -25,6 +31,19 @@ pub trait Context {
     /// The entries in a range. It may stop early, at [`interface::SCAN_BUDGET`], but returns
     /// at least one entry if the range has any: only an empty result means the end.
     fn scan(&mut self, scan: &Scan) -> Vec<Entry>;
+    /// Every entry whose key starts with `prefix`, in order.
+    fn scan_prefix(&mut self, prefix: &[u8]) -> Vec<Entry> {
+        let last = prefix.iter().rposition(|&byte| byte != 0xff);
+        let end = last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
+        let (start, all) = (prefix.into(), u32::MAX);
+        let mut scan = Scan { start, end, descending: false, max_entries: all, max_value: all };
+        let mut entries = Vec::new();
+        while let page @ [.., last] = &self.scan(&scan)[..] {
+            scan.start = [&last.key[..], &[0]].concat();
+            entries.extend_from_slice(page);
+        }
+        entries
+    }
     /// The cluster's clock in milliseconds. It starts at 0 and pauses while the cluster does.
     fn time(&mut self) -> u64;
     /// Asks for a tick in the first batch at or after `time`, unless an earlier one is

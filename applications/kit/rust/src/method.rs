@@ -16,6 +16,12 @@ pub fn split(input: &[u8]) -> (&str, &[u8]) {
     (method.unwrap_or_default(), parts.next().unwrap_or_default())
 }
 
+/// An argument of exactly `N` words. The error shows `usage`, and is ready to refuse with.
+pub fn words<'a, const N: usize>(argument: &'a [u8], usage: &str) -> Result<[&'a str; N], String> {
+    let words = str::from_utf8(argument).map(|text| Vec::from_iter(text.split_ascii_whitespace()));
+    words.ok().and_then(|words| words.try_into().ok()).ok_or_else(|| format!("give {usage}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,8 +1,10 @@
 //! The [`Context`] of a running module: the application's side of the import boundary.
 #![allow(unsafe_code)]
 
-use crate::interface::{DONE, EntryPoint, Service, from_number};
-use crate::{Access, Application, Caller, Context, Entry, Response, Scan, Usage};
+use crate::field::write_bytes;
+use crate::interface::{DONE, EntryPoint, Service};
+use crate::{Access, Application, Caller, Context, Entry, Field, Response, Scan, Usage};
+use std::sync::Once;
 
 #[link(wasm_import_module = "splitbft_app_1")]
 unsafe extern "C" {
@@ -30,9 +32,9 @@ fn ask(service: Service, a: &[u8], b: &[u8]) -> Option<Vec<u8>> {
     usize::try_from(length).ok().map(take_bytes)
 }
 
-fn ask_for<T: borsh::BorshDeserialize>(service: Service, argument: &[u8]) -> T {
+fn ask_for<T: Field>(service: Service, argument: &[u8]) -> T {
     ask(service, argument, &[])
-        .and_then(|result| borsh::from_slice(&result).ok())
+        .and_then(|result| T::read(&mut &result[..]))
         .expect("Execution follows the interface")
 }
 
@@ -40,6 +42,23 @@ fn ask_application(service: Service, application: &str, input: &[u8]) -> Respons
     let mut result =
         ask(service, application.as_bytes(), input).expect("Execution follows the interface");
     if result.remove(0) == DONE { Ok(result) } else { Err(result) }
+}
+
+/// With room for the rest of a scan.
+fn range(before: &[u8], start: &[u8], end: Option<&[u8]>) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(20 + start.len() + end.map_or(0, <[u8]>::len));
+    bytes.extend(before);
+    write_bytes(start, &mut bytes);
+    end.is_some().write(&mut bytes);
+    end.inspect(|end| write_bytes(end, &mut bytes));
+    bytes
+}
+
+/// A trap follows. A cluster then drops the output, and `app test` shows it.
+fn report(panic: &std::panic::PanicHookInfo) {
+    let place = panic.location().map(ToString::to_string).unwrap_or_default();
+    let message = panic.payload_as_str().unwrap_or("panic");
+    ask(Service::Reply, format!("{place}: {message}").as_bytes(), &[]);
 }
 
 struct Imports;
@@ -58,7 +77,10 @@ impl Context for Imports {
     }
 
     fn scan(&mut self, scan: &Scan) -> Vec<Entry> {
-        ask_for(Service::Scan, &borsh::to_vec(scan).expect("keys are short"))
+        let mut bytes = range(&[], &scan.start, scan.end.as_deref());
+        (scan.descending, (scan.max_entries, scan.max_value)).write(&mut bytes);
+        let pairs: Vec<(Vec<u8>, Vec<u8>)> = ask_for(Service::Scan, &bytes);
+        pairs.into_iter().map(|(key, value)| Entry { key, value }).collect()
     }
 
     fn time(&mut self) -> u64 {
@@ -74,18 +96,17 @@ impl Context for Imports {
     }
 
     fn usage(&mut self) -> Usage {
-        ask_for(Service::Usage, &[])
+        let (held, quota) = ask_for(Service::Usage, &[]);
+        Usage { held, quota }
     }
 
     fn caller(&mut self) -> Caller {
-        ask_for(Service::Caller, &[])
+        let (name, origin) = ask_for(Service::Caller, &[]);
+        Caller { name, origin }
     }
 
     fn covers(&mut self, access: Access, start: &[u8], end: Option<&[u8]>) -> bool {
-        // The bytes of an `interface::Covers`, without a copy of each key on the way.
-        let mut covers = Vec::with_capacity(10 + start.len() + end.map_or(0, <[u8]>::len));
-        borsh::to_writer(&mut covers, &(access, start, end)).expect("keys are short");
-        ask(Service::Covers, &covers, &[]).is_some()
+        ask(Service::Covers, &range(&[access as u8], start, end), &[]).is_some()
     }
 
     fn random(&mut self) -> [u8; 32] {
@@ -108,7 +129,10 @@ impl Context for Imports {
 /// Runs one entry point. Returns 0 if the operation is done and 1 if it is refused.
 pub fn enter<A: Application>(entry: u32, input_length: u32) -> u32 {
     let input = take_bytes(input_length as usize);
-    let response = match from_number(entry) {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| std::panic::set_hook(Box::new(report)));
+    let entries = [EntryPoint::Execute, EntryPoint::Query, EntryPoint::Tick, EntryPoint::Migrate];
+    let response = match entries.get(entry as usize) {
         Some(EntryPoint::Execute) => A::execute(&mut Imports, &input),
         Some(EntryPoint::Query) => A::query(&mut Imports, &input),
         Some(EntryPoint::Tick) => {

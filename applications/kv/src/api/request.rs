@@ -171,6 +171,8 @@ pub enum CompareTarget {
     Mod(Revision),
     Value(Vec<u8>),
     Lease(LeaseId),
+    /// How many keys the range has. Only this shows that one was deleted. Not in etcd.
+    Count(i64),
 }
 
 /// Reads one page of the changes to some keys, oldest first.

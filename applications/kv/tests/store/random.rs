@@ -125,11 +125,12 @@ impl Requests {
 
     fn compare(&mut self) -> Compare {
         use CompareResult::{Equal, Greater, Less, NotEqual};
-        let target = match self.rng.random_range(0..5) {
+        let target = match self.rng.random_range(0..6) {
             0 => CompareTarget::Version(self.rng.random_range(0..3)),
             1 => CompareTarget::Create(self.revision()),
             2 => CompareTarget::Mod(self.revision()),
             3 => CompareTarget::Value(self.value()),
+            4 => CompareTarget::Count(self.rng.random_range(0..3)),
             _ => CompareTarget::Lease(self.rarely(Self::lease)),
         };
         Compare { keys: self.keys(), result: self.pick([Equal, Greater, Less, NotEqual]), target }

@@ -200,6 +200,7 @@ impl Reference {
     fn branch<'a>(&self, txn: &'a Txn) -> (bool, &'a [Operation]) {
         let succeeded = txn.compare.iter().all(|compare| {
             let mut kvs = self.at(self.revision, &compare.keys);
+            let count = kvs.len() as i64;
             if kvs.is_empty() {
                 if let CompareTarget::Value(_) = compare.target {
                     return false;
@@ -213,6 +214,7 @@ impl Reference {
                     CompareTarget::Mod(revision) => kv.mod_revision.cmp(revision),
                     CompareTarget::Value(value) => kv.value.cmp(value),
                     CompareTarget::Lease(lease) => kv.lease.cmp(lease),
+                    CompareTarget::Count(wanted) => count.cmp(wanted),
                 };
                 match compare.result {
                     CompareResult::Equal => order.is_eq(),

@@ -1,16 +1,18 @@
-//! `splitbft app`: deploys, upgrades, lists and removes applications.
+//! `splitbft app`: writes, builds, tests, deploys, lists and removes applications.
 
-use crate::exit::{self, Usage};
-use crate::{call, connection};
-use anyhow::{Context, anyhow, ensure};
+mod module;
+mod new;
+mod test;
+
+use crate::staged::Staged;
+use crate::{call, connection, exit};
+use anyhow::Context;
 use serde_json::{Value, json};
 use splitbft_client::Error;
-use splitbft_client::applications::{ApplicationInfo, MAX_MODULE};
-use splitbft_module_builder::{Builder, Tools};
+use splitbft_client::applications::ApplicationInfo;
+use splitbft_evidence::Language;
 use splitbft_wire::crypto::sha256;
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -18,7 +20,8 @@ use std::process::ExitCode;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  splitbft app deploy counter examples/counter
+  splitbft app new counter --lang rust
+  splitbft app deploy counter counter
   splitbft call counter increment")]
 pub struct Options {
     #[command(subcommand)]
@@ -29,6 +32,42 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Write a counter to start from, with its test and its language's kit
+    #[command(after_help = "Example:\n  splitbft app new counter --lang c")]
+    New {
+        /// A new or empty folder
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// rust, c or assemblyscript
+        #[arg(long, value_name = "L", default_value = "rust")]
+        lang: Language,
+    },
+    /// Compile a folder to a module, and check that a cluster would take it
+    #[command(after_help = "\
+The pinned compiler is fetched when first needed, which takes Python 3.10 or later with pip.
+
+Example:
+  splitbft app build counter -o counter.wasm")]
+    Build {
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+        /// Where to put the module [default: DIR/target/app.wasm]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Run a script of calls with no cluster, and show their fuel and where any trapped
+    #[command(after_help = "\
+Examples:
+  splitbft app test counter
+  splitbft app test counter.wasm --script counter/test.toml")]
+    Test {
+        /// A folder to build first, or a module
+        #[arg(default_value = ".")]
+        path: PathBuf,
+        /// The steps to run [default: PATH/test.toml]
+        #[arg(long, value_name = "FILE")]
+        script: Option<PathBuf>,
+    },
     /// Deploy an application, or upgrade the one of that name
     #[command(after_help = "\
 An upgrade keeps the application's data. If the new module's migrate fails, nothing changes.
@@ -59,6 +98,17 @@ Examples:
 pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     let Options { command, connection } = options;
     let (object, text) = match command {
+        Command::New { folder, lang } => {
+            new::write(&folder, lang)?;
+            let shown = shlex::try_quote(&folder.to_string_lossy())?.into_owned();
+            let text = format!(
+                "wrote a counter in {shown}. Next:\n  splitbft app test {shown}\n  \
+                 splitbft app deploy counter {shown}\n  splitbft call counter increment"
+            );
+            (json!({ "folder": folder.to_string_lossy(), "language": lang.name() }), text)
+        }
+        Command::Build { folder, output } => build(&folder, output)?,
+        Command::Test { path, script } => return test::run(&path, script, json),
         Command::Deploy { name, path, migrate } => {
             deploy(&connection, &name, &path, migrate.unwrap_or_default().into_vec()).await?
         }
@@ -79,12 +129,7 @@ async fn deploy(
     path: &Path,
     argument: Vec<u8>,
 ) -> anyhow::Result<(Value, String)> {
-    let module = if path.is_dir() { build(path) } else { read_module(path) }?;
-    ensure!(
-        module.len() <= MAX_MODULE,
-        "{path:?} is larger than a module's limit of 1.5 MiB ({MAX_MODULE} bytes). \
-         Build it optimised, without debug information"
-    );
+    let module = module::load(path)?;
     let deployed = connection.connect().await?.deploy(name, module.clone(), argument).await;
     let version = deployed
         .map_err(|error| explain(error, &module))
@@ -93,29 +138,23 @@ async fn deploy(
     Ok((to_json(&info), format!("deployed {name}, version {version}")))
 }
 
-fn build(folder: &Path) -> anyhow::Result<Vec<u8>> {
+fn build(folder: &Path, output: Option<PathBuf>) -> anyhow::Result<(Value, String)> {
     crate::build::check_folder(folder)?;
-    Ok(Builder::new(Tools::for_folder(folder)?).build(folder)?.wasm)
+    let module = module::load(folder)?;
+    module::check(&module).context("a cluster would refuse the module")?;
+    let output = output.unwrap_or_else(|| folder.join("target/app.wasm"));
+    let made = output.parent().map_or(Ok(()), std::fs::create_dir_all);
+    made.with_context(|| format!("cannot write {output:?}"))?;
+    Staged::begin(&output)?.finish(&module)?;
+    let (hash, file) = (hex::encode(sha256(&[&module])), output.display().to_string());
+    Ok((json!({ "module": hash, "file": file, "size": module.len() }), format!("{hash}  {file}")))
 }
 
-fn read_module(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let mut module = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_MODULE as u64 + 1).read_to_end(&mut module))
-        .map_err(|error| Usage(format!("cannot read {path:?}: {error}")))?;
-    Ok(module)
-}
-
-/// The cluster refuses a module with only a number. The same check, run here, says where it failed.
 fn explain(error: Error, module: &[u8]) -> anyhow::Error {
     if matches!(error, Error::BadModule(_))
-        && let Err(refusal) = splitbft_runner::metering::instrument(module)
+        && let Err(refusal) = module::check(module)
     {
-        // It may quote the module's own names.
-        return anyhow!(
-            "the cluster refused it: {}",
-            refusal.to_string().replace(char::is_control, " ")
-        );
+        return refusal.context("the cluster refused it");
     }
     call::with_reason(error)
 }

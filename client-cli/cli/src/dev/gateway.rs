@@ -67,7 +67,7 @@ pub fn start(listener: Option<TcpListener>, directory: &Directory) -> anyhow::Re
 }
 
 async fn serve(listener: &TcpListener, config: Config) -> anyhow::Result<()> {
-    let settings = Settings { tls: None, users: None, advertise: Vec::new() };
+    let settings = Settings { tls: None, users: None, advertise: Vec::new(), sites: None };
     let gateway = gateway::connect(listener.try_clone()?, settings, config).await?;
     gateway.serve(std::future::pending()).await;
     Ok(())

@@ -121,7 +121,8 @@ pub fn run(options: EnclaveOptions) -> anyhow::Result<ExitCode> {
     runtime()?.block_on(async {
         let stop = signals::stop_requested()?;
         let listener = listen(address, "--listen").await?;
-        let gateway = connect(listener, Settings { tls, users, advertise }, config).await?;
+        let gateway =
+            connect(listener, Settings { tls, users, advertise, sites: None }, config).await?;
         announce(&gateway, false, json)?;
         crate::exit::note("It serves once an admin has run `splitbft gateway attest`.");
         gateway.serve(stop).await;

@@ -46,6 +46,9 @@ pub struct Options {
     /// The URL that clients use. Repeat it for the other gateways, to put them in etcd's member list
     #[arg(long, value_name = "URL")]
     advertise: Vec<Url>,
+    /// Serve application NAME as a site at NAME.DOMAIN [default: localhost, if it asks for no credentials]
+    #[arg(long, value_name = "DOMAIN", value_parser = domain, conflicts_with = "gramine")]
+    sites: Option<String>,
     /// The gateway's certificate chain, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -71,6 +74,13 @@ enum Command {
 
 fn address(text: &str) -> Result<SocketAddr, String> {
     crate::node::resolve(text).map_err(|_| "give a host and a port, like 127.0.0.1:2379".into())
+}
+
+fn domain(text: &str) -> Result<String, String> {
+    let domain = text.trim().trim_matches('.').to_ascii_lowercase();
+    let is_name = format!("http://{domain}").parse().is_ok_and(|url: Url| url.host() == domain)
+        && domain.ends_with(char::is_alphabetic);
+    is_name.then_some(domain).ok_or_else(|| "give a domain alone, like apps.example.org".into())
 }
 
 pub fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
@@ -114,7 +124,8 @@ async fn serve(options: Options, json: bool) -> anyhow::Result<()> {
     };
     let mut users = options.credentials.users.as_deref().map(users::Follower::new);
     let first = users.as_mut().map(users::Follower::read).transpose()?;
-    let settings = Settings { tls, users: first, advertise: options.advertise };
+    let settings =
+        Settings { tls, users: first, advertise: options.advertise, sites: options.sites };
     settings.check(options.listen).map_err(Usage)?;
     let is_open = !settings.needs_credentials();
 

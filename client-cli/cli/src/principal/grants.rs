@@ -1,15 +1,11 @@
 //! Grants as they are typed and shown.
 
 use crate::exit;
-use crate::store::output::insert_bytes;
-use serde_json::{Value, json};
 use splitbft_client::kv::api::APPLICATION as KV;
 use splitbft_client::principals::Grant;
+use splitbft_gateway::json::grants::{EVERY, parts};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-
-/// Stands for every application or principal. No name can be this.
-const EVERY: &str = "*";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Grants, which may be repeated")]
@@ -67,20 +63,6 @@ fn prefix(typed: OsString) -> Vec<u8> {
     typed.into_vec()
 }
 
-/// The flag that makes a grant, whom it names, and its prefix.
-fn parts(grant: &Grant) -> (&'static str, Option<String>, Option<&[u8]>) {
-    let text = |name: &[u8]| Some(String::from_utf8_lossy(name).into_owned());
-    let or_every = |name: &Option<Vec<u8>>| text(name.as_deref().unwrap_or(EVERY.as_bytes()));
-    match grant {
-        Grant::Admin => ("admin", None, None),
-        Grant::Read { application, prefix } => ("read", text(application), Some(prefix)),
-        Grant::Write { application, prefix } => ("write", text(application), Some(prefix)),
-        Grant::Call(name) => ("call", or_every(name), None),
-        Grant::Deploy(name) => ("deploy", or_every(name), None),
-        Grant::Delegate(name) => ("delegate", or_every(name), None),
-    }
-}
-
 pub fn to_text(grant: &Grant) -> String {
     match parts(grant) {
         (kind, Some(name), Some(prefix)) => match str::from_utf8(prefix) {
@@ -90,17 +72,4 @@ pub fn to_text(grant: &Grant) -> String {
         (kind, Some(name), None) => format!("{kind} {}", name.escape_debug()),
         (kind, None, _) => kind.into(),
     }
-}
-
-pub fn to_json(grant: &Grant) -> Value {
-    let (kind, name, prefix) = parts(grant);
-    let mut object = json!({ "kind": kind });
-    if let Some(name) = name {
-        let field = if matches!(grant, Grant::Delegate(_)) { "principal" } else { "application" };
-        object[field] = name.into();
-    }
-    if let Some(prefix) = prefix {
-        insert_bytes(&mut object, "prefix", prefix);
-    }
-    object
 }

@@ -11,6 +11,7 @@ use grants::Grants;
 use serde_json::{Value, json};
 use splitbft_client::Client;
 use splitbft_client::principals::{Grant, PrincipalInfo, PublicKey};
+use splitbft_gateway::json::grants::grant_json;
 use splitbft_wire::Digest;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -163,7 +164,7 @@ async fn add(
         .await
         .with_context(|| format!("{name} was added, but needs `principal grant` for the rest"))?;
     let (mut object, text) = describe_key("added", name, key, source.dir.as_deref());
-    object["grants"] = grants.iter().map(grants::to_json).collect();
+    object["grants"] = grants.iter().map(grant_json).collect();
     Ok((object, text + &indented(grants)))
 }
 
@@ -183,7 +184,7 @@ impl Change {
             return Err(Usage(format!("name a grant with {flags}{other_command}")).into());
         }
         apply(&connection.connect().await?, &name, &grants, direction).await?;
-        let list: Value = grants.iter().map(grants::to_json).collect();
+        let list: Value = grants.iter().map(grant_json).collect();
         Ok((json!({ "name": name, "grants": list }), format!("{done} {name}{}", indented(&grants))))
     }
 }
@@ -228,7 +229,7 @@ fn describe_key(
 fn list(principals: &[PrincipalInfo]) -> Report {
     let describe = |PrincipalInfo { name, key, grants }: &PrincipalInfo| {
         let name = String::from_utf8_lossy(name);
-        let list: Value = grants.iter().map(grants::to_json).collect();
+        let list: Value = grants.iter().map(grant_json).collect();
         let object = json!({ "name": name, "key": key.map(hex::encode), "grants": list });
         (object, format!("{name}: {}{}", key_text(*key), indented(grants)))
     };

@@ -1,6 +1,6 @@
 //! What a cluster lacks in hardware protection.
 
-use splitbft_evidence::{Policy, Protection};
+use splitbft_evidence::Protection;
 use splitbft_wire::chain::{Chain, Epoch};
 
 pub const NO_PROTECTION: &str = "No hardware protection: whoever controls a replica's machine \
@@ -12,12 +12,8 @@ not be counted. Their hosts may hold the cluster secret, which is never rotated.
 
 /// A replica that is down counts too: it may still hold the secret.
 pub fn warning(chain: &Chain) -> Option<&'static str> {
-    let weakest = |epoch: &Epoch| {
-        let policy = Policy::parse(&epoch.step.decision.policy).ok()?;
-        policy.replicas.iter().map(|it| policy.attestation.protection(it.backend)).min()
-    };
-    let levels: Vec<_> =
-        chain.epochs().iter().map(|it| weakest(it).unwrap_or(Protection::None)).collect();
+    let weakest = |epoch: &Epoch| Protection::weakest_under(&epoch.step.decision.policy);
+    let levels: Vec<_> = chain.epochs().iter().map(weakest).collect();
     words(&levels, chain.first().roster().is_genesis())
 }
 

@@ -64,6 +64,12 @@ enum Action {
     List,
 }
 
+impl Options {
+    pub fn ends(&self) -> bool {
+        !matches!(self.action, Action::KeepAlive { once: false, .. })
+    }
+}
+
 pub async fn run(options: Options, session: Session) -> anyhow::Result<ExitCode> {
     if matches!(options.action, Action::KeepAlive { .. }) {
         session.connection.refuse_idempotency_key()?;

@@ -66,6 +66,17 @@ Examples:
     Compact(Connected<keys::Compact>),
 }
 
+impl Command {
+    /// Whether it ends by itself, after a few operations.
+    pub fn ends(&self) -> bool {
+        match self {
+            Self::Watch(_) | Self::Lock(_) => false,
+            Self::Lease(lease) => lease.arguments.ends(),
+            _ => true,
+        }
+    }
+}
+
 /// A command's own arguments, and the cluster to run it on.
 #[derive(clap::Args)]
 pub struct Connected<T: clap::Args> {

@@ -11,6 +11,10 @@ pub enum Error {
          delete a very large range in parts, with a limit"
     )]
     Full,
+    #[error(
+        "the transaction met a conflict in every attempt, and wrote nothing. Have it read less"
+    )]
+    Contended,
     #[error("the lock was lost: {0}")]
     LockLost(Loss),
     #[error("the request failed")]

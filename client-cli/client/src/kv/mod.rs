@@ -14,12 +14,14 @@
 mod error;
 mod listing;
 mod lock;
+mod transaction;
 mod watch;
 
 pub use error::Error;
 pub use listing::Listing;
 pub use lock::{Lock, Loss};
 pub use splitbft_kv::api;
+pub use transaction::Transaction;
 pub use watch::Watch;
 
 use crate::Client;

@@ -1,12 +1,14 @@
 //! One request in flight, and the count of its answers.
 
 use super::{Effect, Millis, Session};
+use crate::ledger::{Replies, SavedReply};
 use crate::{Error, Response};
 use bytes::Bytes;
-use splitbft_wire::operation::Operation;
+use splitbft_wire::ledger::LeafTicket;
+use splitbft_wire::operation::{Operation, Outcome};
 use splitbft_wire::request::{Answer, Purpose, Reply, SessionId};
 use splitbft_wire::roster::Rules;
-use splitbft_wire::{Height, Seat, decode};
+use splitbft_wire::{Digest, Height, Seat, decode};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -20,6 +22,7 @@ pub struct Call<T> {
     /// `None` once the caller has its result.
     pub token: Option<T>,
     pub operation: Operation,
+    pub replies: Option<Replies>,
     /// The operation's length when encoded.
     pub size: usize,
     pub deadline: Millis,
@@ -27,7 +30,8 @@ pub struct Call<T> {
 
 impl<T> Call<T> {
     pub fn is_query(&self) -> bool {
-        self.operation.action.is_read_only() && self.operation.idempotency_key.is_none()
+        let Operation { action, idempotency_key, .. } = &self.operation;
+        action.is_read_only() && idempotency_key.is_none() && self.replies.is_none()
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -126,6 +130,22 @@ impl<T> Flight<T> {
         let candidate = &mut self.candidates[index];
         candidate.seats += 1;
         (candidate.seats >= quorum).then(|| decode(&candidate.reply))?
+    }
+
+    /// Saves the replies of the calls that want theirs, one outcome for each call.
+    pub fn record(&self, cluster_id: Digest, ticket: &LeafTicket, outcomes: &[Outcome]) {
+        if self.calls.iter().all(|call| call.replies.is_none()) {
+            return;
+        }
+        let bundle: Vec<_> = self.calls.iter().map(|call| &call.operation).zip(outcomes).collect();
+        let open = SavedReply::opener(cluster_id, ticket, &bundle);
+        for (position, call) in self.calls.iter().enumerate() {
+            if let Some(replies) = &call.replies
+                && outcomes[position] != Outcome::Deferred
+            {
+                replies.push(open(position));
+            }
+        }
     }
 
     pub fn is_hopeless_read(&self, now: Millis, rules: &Rules) -> bool {

@@ -14,6 +14,7 @@ pub use lines::Report;
 pub use session::Session;
 
 use crate::error::result_of;
+use crate::ledger::Replies;
 use crate::{Error, LeafPlace, Response, Rollback};
 use flight::{Call, Flight};
 use pacer::Pacer;
@@ -23,7 +24,7 @@ use splitbft_wire::chain::Chain;
 use splitbft_wire::crypto::SigningKey;
 use splitbft_wire::limits::{MAX_INPUT, MAX_OPERATIONS, SESSION_WINDOW};
 use splitbft_wire::link::{ToClient, ToHost};
-use splitbft_wire::operation::Operation;
+use splitbft_wire::operation::{Operation, Outcome};
 use splitbft_wire::request::{Answer, Purpose, Reply, SessionId};
 use splitbft_wire::roster::{Point, Rules};
 use splitbft_wire::{Digest, Seat, encode};
@@ -112,14 +113,21 @@ impl<T> Protocol<T> {
         !(self.flights.is_empty() && self.ordered.is_empty() && self.reads.is_empty())
     }
 
-    pub fn submit(&mut self, token: T, operation: Operation, deadline: Millis) {
+    /// With `replies`, even a read is ordered, and its reply is saved there.
+    pub fn submit(
+        &mut self,
+        token: T,
+        operation: Operation,
+        replies: Option<Replies>,
+        deadline: Millis,
+    ) {
         let size = borsh::object_length(&operation).unwrap_or(usize::MAX);
         if let Some(rollback) = self.rollback {
             self.effects.push(Effect::Finish(token, Err(Error::Rollback(rollback))));
         } else if size > MAX_OPERATION {
             self.effects.push(Effect::Finish(token, Err(Error::TooLarge)));
         } else {
-            let call = Call { token: Some(token), operation, size, deadline };
+            let call = Call { token: Some(token), operation, replies, size, deadline };
             if call.is_query() { &mut self.reads } else { &mut self.ordered }.push_back(call);
         }
     }
@@ -282,6 +290,9 @@ impl<T> Protocol<T> {
             }
             Reply::Outcomes { height, outcomes, leaf } if outcomes.len() == flight.calls.len() => {
                 self.lines.advance(height);
+                if let Some(ticket) = &leaf {
+                    flight.record(self.chain().cluster_id(), ticket, &outcomes);
+                }
                 let (ticket, operations) = (leaf.map(Arc::new), outcomes.len() as u32);
                 for (position, (mut call, outcome)) in
                     (0..).zip(flight.calls.into_iter().zip(outcomes))
@@ -289,9 +300,9 @@ impl<T> Protocol<T> {
                     let leaf =
                         ticket.clone().map(|ticket| LeafPlace { ticket, position, operations });
                     let respond = |output| Response { output, height, leaf };
-                    match result_of(outcome) {
-                        Some(result) => self.effects.extend(call.finish(result.map(respond))),
-                        None => again.push(call),
+                    match outcome {
+                        Outcome::Deferred => again.push(call),
+                        _ => self.effects.extend(call.finish(result_of(outcome).map(respond))),
                     }
                 }
             }

@@ -116,7 +116,7 @@ impl Rig {
     }
 
     pub fn write(&mut self) {
-        self.protocol.submit((), Action::Checkpoint.into(), Millis::MAX);
+        self.protocol.submit((), Action::Checkpoint.into(), None, Millis::MAX);
         self.run();
     }
 

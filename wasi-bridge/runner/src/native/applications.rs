@@ -2,10 +2,11 @@
 
 use super::cache::Cache;
 use super::instance::{self, Guest};
-use super::{METERED_STACK, Place, deterministic_config, with_stack};
+use super::{METERED_STACK, Observer, Place, deterministic_config, with_stack};
 use crate::metering::limits::TABLE_ELEMENTS;
 use crate::metering::{self, Refusal};
 use crate::{BUILTIN_MEMORY, Builtin};
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use wasmtime::error::Context;
 use wasmtime::{
@@ -22,6 +23,8 @@ const RESIDENT_BYTES: usize = 2 << 20;
 /// The compiled code that is kept in case the same module is loaded again.
 const CACHE_BYTES: usize = 64 << 20;
 
+const OBSERVED_FRAMES: Option<NonZeroUsize> = NonZeroUsize::new(32);
+
 #[derive(Clone)]
 pub struct Applications(Arc<Shared>);
 
@@ -30,6 +33,7 @@ struct Shared {
     builtins: Vec<(Builtin, Compiled)>,
     metered: Linker<Guest>,
     cache: Mutex<Cache<Compiled>>,
+    observer: Option<Observer>,
 }
 
 #[derive(Clone)]
@@ -39,26 +43,38 @@ pub(super) struct Compiled {
     pub name: Option<&'static str>,
     /// Only a metered module has one.
     pub instance_cost: Option<i64>,
+    /// With the module as it was deployed.
+    pub observer: Option<(Observer, Arc<[u8]>)>,
 }
 
 impl Applications {
     /// After this, nothing opens a file, and only loading a module maps code.
     pub fn compile(place: Place, builtins: &[Builtin]) -> Result<Self> {
+        Self::observed(place, builtins, None)
+    }
+
+    pub fn observed(
+        place: Place,
+        builtins: &[Builtin],
+        observer: Option<Observer>,
+    ) -> Result<Self> {
         let engine = builtin_engine(place, MAX_EXECUTIONS * builtins.len().max(1) as u32)?;
         let linker = instance::linker(&engine)?;
         let prepare = |builtin: &Builtin| -> Result<_> {
             let module = Module::new(&engine, builtin.wasm)?;
             module.initialize_copy_on_write_image()?;
             let prepared = linker.instantiate_pre(&module)?;
-            Ok((*builtin, Compiled { prepared, name: Some(builtin.name), instance_cost: None }))
+            let name = Some(builtin.name);
+            Ok((*builtin, Compiled { prepared, name, instance_cost: None, observer: None }))
         };
         let builtins = builtins.iter().map(|builtin| {
             prepare(builtin).with_context(|| format!("application `{}`", builtin.name))
         });
         Ok(Self(Arc::new(Shared {
             builtins: builtins.collect::<Result<_>>()?,
-            metered: instance::linker(&metered_engine(place)?)?,
+            metered: instance::linker(&metered_engine(place, observer.is_some())?)?,
             cache: Mutex::new(Cache::new(CACHE_BYTES)),
+            observer,
         })))
     }
 
@@ -83,8 +99,9 @@ impl Applications {
         };
         let module = Module::new(self.0.metered.engine(), &metered.wasm)?;
         let prepared = self.0.metered.instantiate_pre(&module)?;
+        let observer = self.0.observer.clone().map(|observer| (observer, wasm.into()));
         let compiled =
-            Compiled { prepared, name: None, instance_cost: Some(metered.instance_cost) };
+            Compiled { prepared, name: None, instance_cost: Some(metered.instance_cost), observer };
         let image = module.image_range();
         cache().insert(wasm, compiled.clone(), image.end.addr() - image.start.addr());
         Ok(Ok(compiled))
@@ -110,7 +127,7 @@ fn builtin_engine(place: Place, instances: u32) -> Result<Engine> {
 }
 
 /// It has no pool, which would reserve 20 TiB of addresses for the most instances there can be.
-fn metered_engine(place: Place) -> Result<Engine> {
+fn metered_engine(place: Place, is_observed: bool) -> Result<Engine> {
     let mut config = with_stack(place, METERED_STACK);
     config
         // The module's own compiler has optimized it. Doing so again gains little, can take
@@ -120,7 +137,7 @@ fn metered_engine(place: Place) -> Result<Engine> {
         .cranelift_nan_canonicalization(false)
         // A copy-on-write image is a file, which a confined keep cannot make.
         .memory_init_cow(false)
-        .wasm_backtrace_max_frames(None)
+        .wasm_backtrace_max_frames(OBSERVED_FRAMES.filter(|_| is_observed))
         .generate_address_map(false)
         .native_unwind_info(false);
     Engine::new(&config)

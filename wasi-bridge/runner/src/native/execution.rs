@@ -2,6 +2,7 @@
 
 use super::applications::{Applications, Compiled};
 use super::instance::Instance;
+use super::observer::Run;
 use crate::abi::{Execution, Fault, Fuel, Invocation, Outcome, Span};
 use crate::handles::Handles;
 use crate::{RUNNER_MODULE, SERVICE_EXPORT};
@@ -133,6 +134,7 @@ impl<'a, T> Running<'a, T> {
         input.within(size).and(scratch.within(size)).ok_or(Fault::ExecutionPointer)?;
         let (compiled, mut instance) = self.runner().handles.begin(handle)?;
         let (name, instance_cost) = (compiled.name, compiled.instance_cost);
+        let observer = compiled.observer.clone();
         let culprit = || match name {
             Some(name) => format!("while application `{name}` ran"),
             None => "while a deployed application ran".into(),
@@ -148,6 +150,12 @@ impl<'a, T> Running<'a, T> {
             None => Outcome::OutOfFuel,
         };
         let outcome = invocation.finish(self, ending)?;
+        if let Some((observer, wasm)) = observer {
+            let [before, after] =
+                [fuel, invocation.fuel].map(|it| it.map_or(0, |it| it.left.max(0)));
+            let ending = instance.as_mut().map(Instance::take_ending).unwrap_or_default();
+            observer(Run { wasm, entry, fuel: before - after, outcome, ending });
+        }
         self.runner().handles.end(handle, instance.filter(|_| outcome.keeps_instance()))?;
         Ok(outcome as u32)
     }

@@ -3,6 +3,7 @@
 
 use super::applications::Compiled;
 use super::cap::MemoryCap;
+use super::observer::{Ending, REPLY};
 use crate::abi::{Execution, Invocation, Outcome, Span, Step};
 use crate::metering::limits::STACK_SLOTS;
 use crate::metering::{GAUGE_EXPORTS, Gauges, INITIALIZE_EXPORT};
@@ -11,6 +12,7 @@ use std::ptr::NonNull;
 use wasmtime::error::Context;
 use wasmtime::{
     AsContextMut, Caller, Engine, Error, Global, Linker, Memory, Result, Store, Trap, TypedFunc,
+    WasmBacktrace,
 };
 
 type AnyExecution<'a> = dyn Execution<Error = Error> + 'a;
@@ -26,6 +28,8 @@ pub(super) struct Guest {
     /// Why an import unwound the application. Passed up as an error, a trap in a service would
     /// look like the application's own.
     unwound: Option<Result<Outcome>>,
+    /// Present only under an observer.
+    ending: Option<Ending>,
 }
 
 pub(super) struct Instance {
@@ -52,6 +56,7 @@ impl Instance {
             invocation: Invocation::default(),
             execution: None,
             unwound: None,
+            ending: compiled.observer.as_ref().map(|_| Ending::default()),
         };
         let mut store = Store::new(compiled.prepared.module().engine(), guest);
         store.limiter(|guest| &mut guest.cap);
@@ -93,6 +98,10 @@ impl Instance {
         status.map(Outcome::of_status).or_else(|error| self.explain(error))
     }
 
+    pub fn take_ending(&mut self) -> Ending {
+        self.store.data_mut().ending.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
     fn enter(
         &mut self,
         execution: NonNull<AnyExecution<'static>>,
@@ -115,6 +124,10 @@ impl Instance {
 
     /// What another engine or machine might not have met stays an error, and halts the keep.
     fn explain(&mut self, error: Error) -> Result<Outcome> {
+        if let Some(ending) = &mut self.store.data_mut().ending {
+            let frames = error.downcast_ref().map_or(&[][..], WasmBacktrace::frames);
+            ending.functions = frames.iter().map(|frame| frame.func_index()).collect();
+        }
         if let Some(ending) = self.store.data_mut().unwound.take() {
             return ending;
         }
@@ -168,7 +181,7 @@ fn import(
 }
 
 fn call(
-    caller: Caller<'_, Guest>,
+    mut caller: Caller<'_, Guest>,
     service: u32,
     a: u32,
     a_length: u32,
@@ -176,6 +189,13 @@ fn call(
     b_length: u32,
 ) -> Result<i32> {
     let (a, b) = (Span::new(a, a_length), Span::new(b, b_length));
+    if let Guest { ending: Some(_), memory: Some(memory), .. } = *caller.data()
+        && service == REPLY
+    {
+        let memory = memory.data(&caller);
+        let last_words = a.within(memory.len()).map_or(Vec::new(), |range| memory[range].into());
+        caller.data_mut().ending = Some(Ending { last_words, functions: Vec::new() });
+    }
     import(caller, |invocation, execution, memory| {
         invocation.call(execution, memory, service, a, b)
     })

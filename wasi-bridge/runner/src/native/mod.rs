@@ -8,10 +8,12 @@ mod cache;
 mod cap;
 mod execution;
 mod instance;
+mod observer;
 
 pub use applications::{Applications, MAX_EXECUTIONS};
 pub use cap::{MemoryCap, OutOfMemory};
 pub use execution::{Runner, add_to_linker};
+pub use observer::{Ending, Observer, Run};
 
 use crate::handles::MAX_NESTING;
 use crate::metering::limits::STACK_SLOTS;

@@ -1,8 +1,6 @@
 //! A running cluster's ledger, judged by an RFC 9162 library that is not ours.
 
-mod common;
-
-use common::{Cluster, Load, eventually};
+use crate::common::{Cluster, Load, eventually};
 use ct_merkle::mem_backed_tree::MemoryBackedTree;
 use ct_merkle::{ConsistencyProof, InclusionProof, RootHash};
 use sha2::Sha256;

@@ -1,5 +1,8 @@
 //! The store's results as JSON, alike over HTTP and on the command line.
 
+pub mod grants;
+pub mod ledger;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};

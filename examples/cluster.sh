@@ -1,4 +1,4 @@
-# What both scripts share. It starts a cluster in $scratch, and sets $gateway to its URL.
+# What the examples' scripts share. It starts a cluster in $scratch, and sets $gateway to its URL.
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")
@@ -37,3 +37,28 @@ export SPLITBFT_CLUSTER=$scratch/cluster
 "$splitbft" dev --port 0 >splitbft.log 2>&1 &
 await "four replicas run, without hardware protection" grep ^ready splitbft.log
 gateway=$(cat cluster/client/gateway.url)
+
+# Shows a command, and runs it.
+splitbft() {
+    echo "\$ splitbft $(printf '%q ' "${@//$root\//}" | sed 's/\\ / /g')" >&2
+    "$splitbft" "$@"
+}
+
+# Likewise, for one that must be refused.
+refused() {
+    local code=0
+    "$@" || code=$?
+    [ $code = 1 ] || { echo "error: that exited $code, and should have been refused" >&2; exit 1; }
+}
+
+# Lists the ledger as an outsider, who knows the cluster's id and one address, and has no key.
+# It waits until the listing has $1 in it.
+audit() {
+    mkdir -p auditor && cp cluster/client/client.toml auditor/
+    await "a checkpoint covers all that was published" lists "$1" >&2
+    splitbft ledger list --cluster auditor
+}
+
+lists() {
+    [[ $("$splitbft" ledger list --cluster auditor) == *"$1"* ]]
+}

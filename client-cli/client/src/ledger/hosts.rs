@@ -1,0 +1,121 @@
+//! Channels to a cluster's hosts, for ledger queries. No host is believed.
+
+use crate::discovery::addresses;
+use crate::status::{self, PATIENCE};
+use crate::{Config, Error};
+use futures_util::future::join_all;
+use splitbft_channels::{Channel, Trust, connect_client};
+use splitbft_wire::link::{LedgerAnswer, LedgerQuery, ToClient, ToHost};
+use std::collections::VecDeque;
+use std::time::Duration;
+use tokio::time::{Instant, sleep, timeout};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const LAST_PAUSE: Duration = Duration::from_millis(250);
+/// A host that takes longer loses its turn, even if its answer is good.
+const SLOW: Duration = Duration::from_millis(100);
+/// Looking for later rosters costs each host three handshakes.
+const REFRESH_PAUSE: Duration = Duration::from_secs(1);
+
+struct Host {
+    address: String,
+    channel: Option<Channel>,
+}
+
+pub struct Hosts {
+    config: Config,
+    pub trust: Trust,
+    /// The first gave the last good answer.
+    hosts: VecDeque<Host>,
+    refreshed: Instant,
+}
+
+impl Host {
+    /// The channel is kept only once it has answered, so no answer outlives its question.
+    async fn ask(
+        &mut self,
+        trust: &Trust,
+        query: LedgerQuery,
+        patience: Duration,
+    ) -> Option<LedgerAnswer> {
+        let exchange = async {
+            let mut channel = match self.channel.take() {
+                Some(channel) => channel,
+                None => connect_client(&self.address, trust).await.ok()?.1,
+            };
+            let pick = |it| if let ToClient::Ledger(answer) = it { Some(*answer) } else { None };
+            let answer = status::exchange(&mut channel, &ToHost::Ledger(query), pick).await.ok()?;
+            self.channel = Some(channel);
+            Some(answer)
+        };
+        timeout(patience, exchange).await.ok()?
+    }
+}
+
+impl Hosts {
+    pub async fn find(config: &Config) -> Result<Self, Error> {
+        let trust = status::status(config).await?.trust;
+        let hosts = addresses(config, [trust.chain()]).into_iter();
+        let hosts = hosts.map(|address| Host { address, channel: None }).collect();
+        Ok(Self { config: config.clone(), trust, hosts, refreshed: Instant::now() })
+    }
+
+    /// Each host's answer, if it gives one soon.
+    pub async fn ask_all(&mut self, query: LedgerQuery) -> Vec<LedgerAnswer> {
+        let asked = self.hosts.iter_mut().map(|host| host.ask(&self.trust, query, PATIENCE));
+        join_all(asked).await.into_iter().flatten().collect()
+    }
+
+    /// Goes round the hosts until `check` takes an answer, or the time is up.
+    pub async fn ask<T>(
+        &mut self,
+        query: LedgerQuery,
+        wanted: &str,
+        check: impl Fn(&Trust, LedgerAnswer) -> Option<T>,
+    ) -> Result<T, Error> {
+        let (started, mut pause, mut patience) = (Instant::now(), FIRST_PAUSE, PATIENCE);
+        loop {
+            for _ in 0..self.hosts.len() {
+                let asked = Instant::now();
+                let answer = self.hosts[0].ask(&self.trust, query, patience).await;
+                if let Some(checked) = answer.and_then(|answer| check(&self.trust, answer)) {
+                    self.hosts.rotate_left(usize::from(asked.elapsed() > SLOW));
+                    return Ok(checked);
+                }
+                self.hosts.rotate_left(1);
+            }
+            if started.elapsed() >= self.config.timeout {
+                let waited = self.config.timeout;
+                return Err(Error::Unavailable(format!("no host gave {wanted} within {waited:?}")));
+            }
+            sleep(pause).await;
+            pause = LAST_PAUSE.min(2 * pause);
+            if pause == LAST_PAUSE {
+                // A slow link takes longer over a page of leaves.
+                patience = self.config.timeout.max(PATIENCE);
+                self.refresh().await;
+            }
+        }
+    }
+
+    /// Follows the cluster to a later roster, if it has one.
+    pub async fn refresh(&mut self) {
+        if self.refreshed.elapsed() < REFRESH_PAUSE {
+            return;
+        }
+        self.refreshed = Instant::now();
+        let endpoints = self.hosts.iter().map(|host| host.address.clone()).collect();
+        if let Ok(found) = Self::find(&Config { endpoints, ..self.config.clone() }).await
+            && self.trust.chain().yields_to(found.trust.chain())
+        {
+            let known = addresses(&self.config, [found.trust.chain()]);
+            (self.trust, self.hosts) = (found.trust, found.hosts);
+            self.hosts.retain(|host| known.contains(&host.address));
+        }
+    }
+
+    pub fn are_all_connected(&self) -> bool {
+        let connected = self.hosts.iter().filter(|host| host.channel.is_some());
+        connected.count() >= self.trust.roster().members.len()
+    }
+}
