@@ -75,15 +75,18 @@ impl Load {
         self.shared.written().acknowledged()
     }
 
-    /// Fails if any writer has seen an error.
+    /// Fails if any writer has seen an error, or if writes stop. They may be as slow as they like.
     #[track_caller]
     pub fn wait_for_more(&self, writes: usize) {
-        let goal = self.acknowledged() + writes;
-        eventually("more writes are acknowledged", || {
-            let errors = self.shared.written().errors.clone();
-            assert_eq!(errors, [], "a writer failed");
-            (self.acknowledged() >= goal).then_some(())
-        });
+        let mut seen = self.acknowledged();
+        let goal = seen + writes;
+        while seen < goal {
+            seen = eventually("more writes are acknowledged", || {
+                let errors = self.shared.written().errors.clone();
+                assert_eq!(errors, [], "a writer failed");
+                Some(self.acknowledged()).filter(|now| *now > seen)
+            });
+        }
     }
 
     /// Lets each writer finish the operation that it has in flight.
