@@ -115,9 +115,10 @@ PINS = {
         install_from_pypi,
         ("patroni[etcd3]==4.1.5", "--no-binary=ydiff,python-etcd", "psycopg2-binary==2.9.13"),
     ),
-    "selenium": Tool(install_from_pypi, ("selenium==4.55.0",)),
+    "selenium": Tool(install_from_pypi, ("selenium==4.50.0",)),
     "postgresql": Tool(install_from_conda_forge, ("postgresql==18.6",)),
     "kubernetes": Tool(install_from_conda_forge, ("kubernetes-server==1.34.3",)),
+    "cryptography": Tool(install_from_pypi, ("cryptography==50.0.2",)),
     "rattler": Tool(install_from_pypi, ("py-rattler==0.30.0",)),
 }
 

@@ -21,17 +21,29 @@ export function words(text: string): string[] {
   return found;
 }
 
-/** Replaces each character for which `substitute` gives something. */
+/**
+ * Replaces each ASCII character for which `substitute` gives something. It is asked once for
+ * each, since allocating for every character would burn an operation's fuel on one long text.
+ */
 export function replace(text: string, substitute: (code: i32) => string | null): string {
-  const parts: string[] = [];
-  let start = 0;
+  const parts = new StaticArray<string | null>(128), isKnown = new StaticArray<bool>(128);
+  let length = text.length;
   for (let index = 0; index < text.length; index++) {
-    const part = substitute(text.charCodeAt(index));
-    if (part == null) continue;
-    parts.push(text.substring(start, index) + part);
-    start = index + 1;
+    const code = text.charCodeAt(index);
+    if (code >= 128) continue;
+    if (!isKnown[code]) parts[code] = substitute(code);
+    isKnown[code] = true;
+    const part = parts[code];
+    if (part != null) length += part.length - 1;
   }
-  return parts.join("") + text.substring(start);
+  const units = new Uint16Array(length);
+  for (let index = 0, end = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    const part: string | null = code < 128 ? parts[code] : null;
+    if (part == null) units[end++] = u16(code);
+    else for (let at = 0; at < part.length; at++) units[end++] = u16(part.charCodeAt(at));
+  }
+  return String.UTF16.decode(units.buffer);
 }
 
 export class Entry {

@@ -1,7 +1,7 @@
 //! Each example's steps, and its one command. The gateway's tests visit the wiki.
 
-use crate::common::{run, take_turn};
-use crate::{app, repository};
+use crate::common::{read, run, splitbft, take_turn};
+use crate::{app, folder, repository};
 use std::process::Command;
 
 fn show(name: &str, arguments: &[&str]) -> String {
@@ -33,7 +33,25 @@ fn the_securities_show_an_auditor_their_pool_and_no_loan() {
 }
 
 #[test]
+fn the_script_in_the_guide_is_the_shops_and_passes() {
+    let [guide, script] =
+        ["docs/kits.md", "examples/shop/orders/test.toml"].map(|it| read(&repository().join(it)));
+    assert!(guide.contains(&format!("```toml\n{script}```")));
+    app(&repository(), "test examples/shop/orders").exits(0);
+}
+
+#[test]
 fn the_wiki_keeps_what_users_write_as_text() {
-    app(&repository(), "test examples/wiki").exits(0);
+    // The longest page, all of it markup, must still be shown within an operation's fuel.
+    let (folder, text) = (folder(), "%3C".repeat(20_000));
+    let longest = format!(
+        "{{ visit = 'POST /page?title=Z', form = 'edits=0&text={text}', contains = '303' }},
+         {{ visit = 'GET /page?title=Z', contains = '200 text/html' }}]"
+    );
+    let steps = read(&repository().join("examples/wiki/test.toml"));
+    let script = folder.path().join("test.toml");
+    std::fs::write(&script, steps.trim_end().trim_end_matches(']').to_owned() + &longest).unwrap();
+    run(splitbft(&["app", "test", "--script"]).arg(script).arg(repository().join("examples/wiki")))
+        .exits(0);
     assert!(show("wiki", &["echo"]).contains("http://wiki.localhost:"));
 }
