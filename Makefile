@@ -40,7 +40,7 @@ GOFMT := .tools/go/bin/gofmt
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
-.PHONY: example browser enarx linked deployment backends wasi-crypto
+.PHONY: model example browser enarx linked deployment backends wasi-crypto
 .PHONY: test-rust test-gateway differential histories patroni kubernetes bench-gateway
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
@@ -97,6 +97,10 @@ deployment: build ## As root: deploy to five network namespaces by ssh, and to a
 simulate: wasm-toolchain ## Run the simulator on 1,000 seeds
 	@$(BUILD) --bin splitbft-simulator
 	"$(RELEASE)/splitbft-simulator" --seeds 1000
+
+model: build ## Check the protocol's model, and replay it on the modules (ARGS=--full)
+	@$(FETCH) cryptography
+	PYTHONPATH=.tools/cryptography python3 model/check_model.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
 crash: wasm-toolchain ## Kill every process under load and resume, 50 times
 	SPLITBFT_CRASH_ROUNDS=50 $(CARGO) test $(CARGO_FLAGS) killing_every_process_under_load
