@@ -27,16 +27,7 @@ fn revision(cluster: &Cluster) -> u64 {
 fn restore(old: &Cluster, file: &Path, options: &[&str]) -> Cluster {
     old.start_beside(|new| {
         ask(old, &[&["backup", "restore", text(file), "--dir", text(new)], options].concat());
-        ask(
-            old,
-            &[
-                "ledger",
-                "audit",
-                text(&new.join("replica-0")),
-                "--cluster-id",
-                &hex::encode(old.config().cluster_id),
-            ],
-        );
+        ask(old, &["ledger", "audit", text(&new.join("replica-0")), "--cluster", text(new)]);
     })
 }
 
