@@ -147,6 +147,8 @@ impl Driver {
             Some(event) = self.links.next() => self.on_link(event),
             Some((address, report)) = self.scouts.next() => self.on_report(&address, report),
             _ = self.ticks.tick(), if busy => self.protocol.tick(self.now()),
+            // The runtime is shutting down, and has dropped the links before this task.
+            else => std::future::pending().await,
         }
     }
 

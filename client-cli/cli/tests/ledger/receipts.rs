@@ -30,6 +30,10 @@ fn a_receipt_outlives_a_membership_change_a_recovery_and_the_cluster_and_no_alte
     outsider.ledger("complete late").exits(0);
     outsider.ledger("complete forged").exits(4).says("does not hold this reply");
     outsider.ledger("extends first --save proof").exits(0);
+    // The second time, the client's directory has a point in the latest epoch, and no earlier roster.
+    for _ in 0..2 {
+        inside(&cluster, "put deed yours --receipt last").exits(0);
+    }
     cluster.stop(Signal::TERM);
 
     let first = outsider.ledger("verify first --json").exits(0).json();
@@ -43,6 +47,7 @@ fn a_receipt_outlives_a_membership_change_a_recovery_and_the_cluster_and_no_alte
         late["checkpoint"]["epoch"].as_u64() >= Some(2) && late["checkpoint"]["recoveries"] == 1
     );
     outsider.ledger("verify proof").exits(0);
+    outsider.ledger("verify last").exits(0);
 
     let path = |name| cluster.scratch().join(name);
     let other = Outsider { cluster_id: "ab".repeat(32), ..Outsider::of(&cluster) };

@@ -1,10 +1,11 @@
 //! Channels to a cluster's hosts, for ledger queries. No host is believed.
 
-use crate::discovery::addresses;
+use crate::discovery::{self, addresses};
 use crate::status::{self, PATIENCE};
 use crate::{Config, Error};
-use futures_util::future::join_all;
-use splitbft_channels::{Channel, Trust, connect_client};
+use futures_util::future::{join_all, select_ok};
+use splitbft_channels::{Channel, Trust, connect_client, fetch_chain};
+use splitbft_wire::chain::Chain;
 use splitbft_wire::link::{LedgerAnswer, LedgerQuery, ToClient, ToHost};
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -52,9 +53,29 @@ impl Host {
     }
 }
 
+/// A client's directory keeps only the roster of its last point, and a receipt needs all before it too.
+async fn from_the_start(config: &Config, trust: Trust) -> Result<Trust, Error> {
+    let known = trust.chain();
+    if known.find(&config.cluster_id).is_some() {
+        return Ok(trust);
+    }
+    let fetch = |address: String| async move {
+        let whole = fetch_chain(&address, None).await.ok();
+        let is_ours = |it: &Chain| {
+            it.cluster_id() == config.cluster_id && it.find(&known.last().hash).is_some()
+        };
+        whole.filter(is_ours).ok_or(())
+    };
+    let fetches = addresses(config, [known]).into_iter().map(|address| Box::pin(fetch(address)));
+    match timeout(config.timeout, select_ok(fetches)).await {
+        Ok(Ok((whole, _))) => discovery::trust(&whole),
+        _ => Err(Error::Unavailable("no host gave the cluster's earlier rosters".into())),
+    }
+}
+
 impl Hosts {
     pub async fn find(config: &Config) -> Result<Self, Error> {
-        let trust = status::status(config).await?.trust;
+        let trust = from_the_start(config, status::status(config).await?.trust).await?;
         let hosts = addresses(config, [trust.chain()]).into_iter();
         let hosts = hosts.map(|address| Host { address, channel: None }).collect();
         Ok(Self { config: config.clone(), trust, hosts, refreshed: Instant::now() })
