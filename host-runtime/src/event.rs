@@ -14,6 +14,16 @@ pub const TICK: Millis = 50;
 pub type Millis = u64;
 /// Names a client's or an owner's channel.
 pub type ClientId = u64;
+/// The address that a channel comes from. What is scarce is shared out among these.
+pub type Origin = u32;
+
+pub const fn client_id(origin: Origin, number: u32) -> ClientId {
+    (origin as u64) << 32 | number as u64
+}
+
+pub fn origin(client: ClientId) -> Origin {
+    (client >> 32) as Origin
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {

@@ -41,9 +41,6 @@ pub struct Response {
 #[non_exhaustive]
 pub struct LeafPlace {
     pub ticket: Arc<LeafTicket>,
-    /// Its place among the leaf's operations, and their number.
-    pub position: u32,
-    pub operations: u32,
 }
 
 impl Client {

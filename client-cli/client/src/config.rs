@@ -1,8 +1,8 @@
 //! A client's directory: which cluster to believe, where it is, and the principal's key.
 
 use crate::Error;
-use crate::memory::synced_file;
 use serde::Deserialize;
+use splitbft_durable::{Staged, create_directory};
 use splitbft_wire::Digest;
 use splitbft_wire::limits::MAX_REPLICAS;
 use std::fmt;
@@ -109,10 +109,11 @@ impl Config {
             toml::Value::from(self.endpoints.clone()),
         );
         let create = |name: &str, text: &str| -> io::Result<()> {
-            synced_file(directory, text.as_bytes())?.persist_noclobber(directory.join(name))?;
-            File::open(directory)?.sync_all()
+            let staged = Staged::begin(&directory.join(name))?;
+            staged.file().write_all(text.as_bytes())?;
+            staged.finish(false)
         };
-        fs::create_dir_all(directory)
+        create_directory(directory, 0o777)
             .and_then(|()| create(KEY_FILE, &key))
             .and_then(|()| create(SETTINGS_FILE, &settings))
             .map_err(|error| {

@@ -5,14 +5,14 @@
 
 use crate::{Config, Error};
 use borsh::{BorshDeserialize, BorshSerialize};
+use splitbft_durable::Staged;
 use splitbft_wire::chain::Chain;
 use splitbft_wire::roster::Point;
 use splitbft_wire::{Digest, Height, Version, crypto, decode, encode};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use tempfile::NamedTempFile;
 
 /// More than any roster with its policy.
 const MAX_FILE: u64 = 1 << 20;
@@ -104,7 +104,7 @@ impl Memory {
         accept: bool,
     ) -> io::Result<()> {
         let [epoch, ..] = chain.since(&point.roster) else { return Ok(()) };
-        let directory = self.lock(patience)?;
+        let _lock = self.lock(patience)?;
         let height = match self.read()? {
             Some(stored) if stored.point.roster == point.roster => {
                 if stored.point.height >= point.height {
@@ -125,8 +125,9 @@ impl Memory {
         };
         let step = encode(&epoch.step);
         let contents = [encode(&Header::new(height, &step)), step].concat();
-        synced_file(&self.directory, &contents)?.persist(&self.path)?;
-        directory.sync_all()
+        let staged = Staged::begin(&self.path)?;
+        staged.file().write_all(&contents)?;
+        staged.finish(true)
     }
 
     fn read(&self) -> io::Result<Option<Stored>> {
@@ -166,12 +167,4 @@ impl Memory {
             }
         }
     }
-}
-
-/// A file of mode 0600 whose contents are on disk, ready to be given its name.
-pub fn synced_file(directory: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file = NamedTempFile::new_in(directory)?;
-    file.write_all(contents)?;
-    file.as_file().sync_all()?;
-    Ok(file)
 }

@@ -56,10 +56,14 @@ impl From<channels::Error> for Absence {
     }
 }
 
-/// Finds the current roster, and asks all its replicas at once.
-///
-/// It fails only if neither the client's directory nor any endpoint has a roster of the cluster.
-pub async fn status(config: &Config) -> Result<ClusterStatus, Error> {
+pub struct Located {
+    pub trust: Trust,
+    rollback: Option<Rollback>,
+    absences: BTreeMap<String, Option<Absence>>,
+}
+
+/// Finds the line that the cluster is on now.
+pub async fn locate(config: &Config) -> Result<Located, Error> {
     let patience = config.timeout.min(PATIENCE);
     let (chain, point) = discovery::begin(&Config { timeout: patience, ..config.clone() }).await?;
     let mut lines = Lines::new(chain, point);
@@ -69,8 +73,15 @@ pub async fn status(config: &Config) -> Result<ClusterStatus, Error> {
     if let Some(accepted) = rollback.take_if(|_| config.accept_rollback) {
         discovery::record_acceptance(config, &lines, &accepted);
     }
+    Ok(Located { trust: discovery::trust(lines.current())?, rollback, absences })
+}
 
-    let trust = discovery::trust(lines.current())?;
+/// Finds the current roster, and asks all its replicas at once.
+///
+/// It fails only if neither the client's directory nor any endpoint has a roster of the cluster.
+pub async fn status(config: &Config) -> Result<ClusterStatus, Error> {
+    let patience = config.timeout.min(PATIENCE);
+    let Located { trust, rollback, absences } = locate(config).await?;
     let answers = join_all(addresses(config, [trust.chain()]).into_iter().map(async |address| {
         let pick = |message| if let ToClient::Status(host) = message { Some(*host) } else { None };
         let answer = match absences.get(&address) {

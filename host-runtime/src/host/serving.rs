@@ -1,7 +1,7 @@
 //! Has the log answer fetches, and holds trimming back for those who are reading.
 
 use super::Host;
-use crate::event::{ClientId, Effect, Millis};
+use crate::event::{ClientId, Effect, Millis, origin};
 use crate::log::{Asker, Command};
 use crate::message::Message;
 use splitbft_wire::Height;
@@ -13,7 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 const PIN_LEASE: Millis = 3000;
 /// Readers together hold trimming back for no longer, or they could fill the disk.
 const MAX_PIN: Millis = 600_000;
-/// Ledger queries that wait for the log. Past this they are turned away, to leave it free to sync.
+/// Ledger queries that wait for the log. Past this an address may have only one, to leave the log
+/// free to sync.
 const MAX_QUERIES: usize = 16;
 
 struct Pin {
@@ -26,7 +27,7 @@ pub struct Serving {
     pins: BTreeMap<Asker, Pin>,
     /// Fetches that the log has yet to answer. Each asker gets one of history and one of leaves.
     busy: BTreeSet<(Asker, bool)>,
-    queries: usize,
+    queries: Vec<ClientId>,
     trimmed: Height,
     held_back_since: Option<Millis>,
 }
@@ -61,8 +62,9 @@ impl Host {
     }
 
     pub(super) fn on_query(&mut self, client: ClientId, query: LedgerQuery) {
-        if self.serving.queries < MAX_QUERIES {
-            self.serving.queries += 1;
+        let waiting = &mut self.serving.queries;
+        if waiting.len() < MAX_QUERIES || waiting.iter().all(|it| origin(*it) != origin(client)) {
+            waiting.push(client);
             self.effects.push(Effect::Log(Command::Query(client, query)));
         } else {
             self.effects
@@ -71,7 +73,10 @@ impl Host {
     }
 
     pub(super) fn on_answered(&mut self, client: ClientId, answer: LedgerAnswer) {
-        self.serving.queries -= 1;
+        let waiting = &mut self.serving.queries;
+        if let Some(answered) = waiting.iter().position(|it| *it == client) {
+            waiting.swap_remove(answered);
+        }
         self.effects.push(Effect::Client(client, ToClient::Ledger(answer.into())));
     }
 

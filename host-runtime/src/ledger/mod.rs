@@ -77,8 +77,14 @@ impl Ledger {
             {
                 ledger.doubt("do not give the certified root");
             }
-            ledger.tree.sync(files)
+            ledger.sync(files)
         })
+    }
+
+    /// A failed sync may have lost leaves, and the next would succeed. So the file is read again.
+    fn sync(&mut self, files: &mut impl Files) -> io::Result<()> {
+        self.tree.flush(files)?;
+        self.tree.sync(files).inspect_err(|_| self.damaged = true)
     }
 
     /// Drops, durably, the leaves that a recovery did not keep.
@@ -96,7 +102,7 @@ impl Ledger {
                 }
             }
             ledger.tree.cut(files, kept)?;
-            ledger.tree.sync(files)
+            ledger.sync(files)
         })
     }
 

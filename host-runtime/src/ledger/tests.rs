@@ -16,6 +16,8 @@ struct Memory {
     reads: usize,
     /// If set, a third of all calls fail, and a failed write leaves half of its bytes.
     faults: Option<Xoshiro256PlusPlus>,
+    /// The next sync fails, and what it should have written is gone.
+    loses_a_sync: bool,
 }
 
 impl Memory {
@@ -49,6 +51,11 @@ impl Files for Memory {
 
     fn sync(&mut self, name: &str) -> io::Result<()> {
         self.attempt()?;
+        if std::mem::take(&mut self.loses_a_sync) {
+            let kept = self.synced[name].len();
+            self.file(name)[kept..].fill(0);
+            return Err(ErrorKind::StorageFull.into());
+        }
         self.synced.insert(name.into(), self.files.get(name).ok_or(ErrorKind::NotFound)?.clone());
         Ok(())
     }
@@ -376,4 +383,15 @@ fn every_call_that_a_full_disk_fails_works_when_it_is_made_again() {
         files.faults = None;
         Host { files, ledger }.assert_holds(&good);
     }
+}
+
+#[test]
+fn leaves_that_a_failed_sync_lost_are_not_counted_after_the_next_one() {
+    let all = leaves(1, 20, 10);
+    let mut host = Host::with(&all[..12]);
+    host.append(12, &all[12..]);
+    host.files.loses_a_sync = true;
+    assert!(host.ledger.certify(&mut host.files, &head(&all)).is_err());
+    host.certify(&head(&all));
+    assert_eq!(host.ledger.len(), 12);
 }

@@ -1,11 +1,11 @@
 //! Checks a replica's disk against its signatures, with no secret, and changes nothing.
 
+use super::files::MAX_FILE;
 use super::rosters::{self, Rosters};
 use super::{Entry, counts, format, segments};
 use crate::ledger::audit::{HEADER, LEAVES};
 use splitbft_wire::chain::{Chain, Step};
 use splitbft_wire::history::Certified;
-use splitbft_wire::limits::MAX_FRAME;
 use splitbft_wire::record::Record;
 use splitbft_wire::roster::Point;
 use splitbft_wire::vote::{Checkpoint, Kind, Link};
@@ -15,9 +15,6 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::ops::RangeInclusive;
 use std::path::Path;
-
-/// No node writes a larger file: a full segment and one more entry, or the longest chain.
-const MAX_FILE: u64 = 3 * MAX_FRAME as u64;
 
 #[derive(Debug, Default)]
 pub struct Audit {
@@ -54,7 +51,7 @@ struct Survey<'a> {
 /// `expected` is a checkpoint that the disk must hold, with the hash of the roster that signed it.
 pub fn audit(log: &Path, expected: Option<(Digest, Checkpoint)>) -> io::Result<Audit> {
     let mut faults = Vec::new();
-    let bytes = read(log, rosters::FILE)?;
+    let bytes = read(log, rosters::FILE, &mut faults)?;
     let rosters = Rosters::parse(&bytes, |damage| faults.push(damage))?;
     if rosters.length < bytes.len() as u64 || rosters.chain.is_none() {
         faults.push(format!("the rosters do not verify from byte {}", rosters.length));
@@ -84,9 +81,11 @@ pub fn audit(log: &Path, expected: Option<(Digest, Checkpoint)>) -> io::Result<A
 }
 
 /// A hostile disk may offer a pipe, which would never end.
-fn read(log: &Path, name: &str) -> io::Result<Vec<u8>> {
+fn read(log: &Path, name: &str, faults: &mut Vec<String>) -> io::Result<Vec<u8>> {
     let (path, mut bytes) = (log.join(name), Vec::new());
-    if path.is_file() {
+    if path.metadata().is_ok_and(|it| it.len() > MAX_FILE) {
+        faults.push(format!("{name} is over {MAX_FILE} bytes"));
+    } else if path.is_file() {
         File::open(path)?.take(MAX_FILE).read_to_end(&mut bytes)?;
     }
     Ok(bytes)
@@ -126,9 +125,9 @@ impl<'a> Survey<'a> {
             if previous.replace(number).is_some_and(|previous| previous + 1 != number) {
                 self.faults.push(format!("the log file before {name} is missing"));
             }
-            let mut damage = Vec::new();
+            let (bytes, mut damage) = (read(log, &name, &mut self.faults)?, Vec::new());
             let take = |entry, offset, _| self.take(entry, &format!("byte {offset} of {name}"));
-            format::scan(&name, &read(log, &name)?, |it| damage.push(it), take)?;
+            format::scan(&name, &bytes, |it| damage.push(it), take)?;
             self.faults.extend(damage);
         }
         // Nothing is trimmed without a checkpoint. A node that never ran has no files to trim.

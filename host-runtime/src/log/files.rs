@@ -1,5 +1,6 @@
 //! Where the log's files are stored.
 
+use splitbft_wire::limits::MAX_FRAME;
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
@@ -20,6 +21,8 @@ pub trait Files {
     fn remove(&mut self, name: &str) -> io::Result<()>;
 }
 
+/// No node writes a larger file: a full segment and one more entry, or the longest chain.
+pub const MAX_FILE: u64 = 3 * MAX_FRAME as u64;
 /// Past this many, all are closed, and opened again as needed.
 const OPEN_FILES: usize = 16;
 
@@ -70,7 +73,11 @@ impl Files for Directory {
     fn sync(&mut self, name: &str) -> io::Result<()> {
         let path = self.path.clone();
         let (file, named) = self.file(name, false)?;
-        file.sync_data()?;
+        file.sync_data().inspect_err(|_| {
+            // Linux marks the pages clean although they were not written, and would go on serving them.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fadvise(&*file, 0, None, rustix::fs::Advice::DontNeed);
+        })?;
         // A deleted file goes on taking writes, which no restart would find.
         if file.metadata()?.nlink() == 0 {
             return Err(io::Error::new(io::ErrorKind::NotFound, format!("{name} was deleted")));
@@ -84,6 +91,9 @@ impl Files for Directory {
     }
 
     fn read(&mut self, name: &str, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        if length as u64 > MAX_FILE {
+            return Err(io::Error::other(format!("{name} is over {MAX_FILE} bytes")));
+        }
         let mut bytes = vec![0; length];
         self.file(name, false)?.0.read_exact_at(&mut bytes, offset)?;
         Ok(bytes)

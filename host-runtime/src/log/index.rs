@@ -56,7 +56,7 @@ impl Index {
     }
 
     fn raise_top(&mut self) {
-        while self.batches.contains_key(&(self.top + 1)) {
+        while self.top.checked_add(1).is_some_and(|next| self.batches.contains_key(&next)) {
             self.top += 1;
         }
     }

@@ -6,6 +6,9 @@ use splitbft_wire::Height;
 use std::collections::BTreeMap;
 use std::io;
 
+/// The last with twelve digits. Later names would sort out of order, and at last wrap to the first.
+const MAX_SEGMENT: u64 = 999_999_999_999;
+
 fn name(segment: u64) -> String {
     format!("{segment:012}.log")
 }
@@ -35,6 +38,10 @@ impl Segments {
         let mut tops = BTreeMap::new();
         for (file, size) in files.list()? {
             let Some(segment) = number(&file) else { continue };
+            if segment > MAX_SEGMENT {
+                let cause = format!("{file} is numbered past any log file; move it away");
+                return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+            }
             // What a killed process wrote may still be unsynced, and is about to be relied on (R19).
             files.sync(&file)?;
             let mut top = 0;

@@ -212,6 +212,24 @@ fn a_later_format_is_refused_and_not_taken_for_damage() {
 }
 
 #[test]
+fn a_stray_file_with_the_last_number_does_not_get_the_first_overwritten() {
+    let disk = Disk::filled();
+    fs::write(disk.directory.path().join(format!("{}.log", u64::MAX)), "").unwrap();
+    let error = Disk::open(&disk.directory).err().unwrap();
+    assert!(error.to_string().contains("numbered past any log file"), "{error}");
+}
+
+#[test]
+fn the_top_does_not_wrap_past_the_last_height() {
+    let mut disk = Disk::filled();
+    let epoch = disk.cluster.chain.last().clone();
+    let last = disk.cluster.checkpoint(0, Height::MAX, None).into();
+    let batch = Entry::Batch(epoch.point(0), disk.cluster.batch(0));
+    disk.apply([batch, Entry::Checkpoint(epoch.hash, last)].map(Command::Append));
+    assert_eq!(disk.log.holdings().top, Height::MAX);
+}
+
+#[test]
 fn nothing_is_reported_synced_into_a_deleted_directory() {
     let mut disk = Disk::filled();
     disk.execute(11);

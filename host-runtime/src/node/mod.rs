@@ -1,5 +1,6 @@
 //! The tokio shell around a [`Host`]: keep processes, channels, the log's thread and the clock.
 
+mod census;
 mod disk;
 mod driver;
 mod keep;

@@ -1,5 +1,6 @@
 //! Accepts and dials channels, and feeds what arrives on them to the driver.
 
+use super::census::{Census, MAX_CONNECTIONS};
 use super::driver::{Inbound, Inbox};
 use crate::event::{ClientId, Event};
 use splitbft_channels::{
@@ -10,12 +11,10 @@ use splitbft_wire::{Digest, Seat, decode};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-/// Open channels and handshakes together. It stays under the usual limit of 1,024 descriptors.
-const MAX_CONNECTIONS: usize = 900;
 const FIRST_REDIAL: Duration = Duration::from_millis(10);
 const LAST_REDIAL: Duration = Duration::from_millis(500);
 /// The pauses between fetches of one node's chain.
@@ -76,34 +75,53 @@ impl Network {
 }
 
 async fn listen(listener: Arc<TcpListener>, door: watch::Receiver<Door>, inbox: Inbox) {
-    let mut connections = JoinSet::new();
-    for id in 0.. {
+    let (mut census, mut connections) = (Census::new(), JoinSet::new());
+    loop {
         let accepted = listener.accept().await;
-        while connections.try_join_next().is_some() {}
-        match accepted {
-            Ok((socket, _)) if connections.len() < MAX_CONNECTIONS => {
-                connections.spawn(accept(socket, id, door.borrow().clone(), inbox.clone()));
-            }
-            Ok((_, from)) => {
-                tracing::warn!("refused {from}: {MAX_CONNECTIONS} connections are open")
-            }
+        while let Some(ended) = connections.try_join_next() {
+            ended.into_iter().for_each(|id| census.leave(id));
+        }
+        let (socket, from) = match accepted {
+            Ok(accepted) => accepted,
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 sleep(LAST_REDIAL).await;
+                continue;
             }
-        }
+        };
+        let (place, displaced) = oneshot::channel::<()>();
+        let Some(id) = census.admit(from.ip(), place) else {
+            tracing::warn!("refused {from}: {MAX_CONNECTIONS} connections are open");
+            continue;
+        };
+        let (door, inbox) = (door.borrow().clone(), inbox.clone());
+        connections.spawn(async move {
+            accept(socket, id, door, inbox, displaced).await;
+            id
+        });
     }
 }
 
-async fn accept(socket: TcpStream, id: ClientId, (acceptor, roster): Door, inbox: Inbox) {
+/// A peer's channel stays open even once it is `displaced`. Each seat has only one.
+async fn accept(
+    socket: TcpStream,
+    id: ClientId,
+    (acceptor, roster): Door,
+    inbox: Inbox,
+    mut displaced: oneshot::Receiver<()>,
+) {
     let from = socket.peer_addr().map_or("a caller".into(), |address| address.to_string());
-    match acceptor.accept(socket).await {
+    let accepted = tokio::select! {
+        accepted = acceptor.accept(socket) => accepted,
+        _ = &mut displaced => return,
+    };
+    match accepted {
         Ok(Accepted::Peer(node, channel)) => run_peer(roster, node.seat, channel, &inbox).await,
         Ok(Accepted::Client(channel)) => {
-            run_caller(id, channel, &inbox, Inbound::Client, Event::Client).await
+            run_caller(id, channel, &inbox, displaced, Inbound::Client, Event::Client).await
         }
         Ok(Accepted::Owner(channel)) => {
-            run_caller(id, channel, &inbox, Inbound::Owner, Event::Owner).await
+            run_caller(id, channel, &inbox, displaced, Inbound::Owner, Event::Owner).await
         }
         Ok(Accepted::RosterServed) => {}
         Err(error) => note_failure(&from, &error),
@@ -165,11 +183,15 @@ async fn run_caller<M: borsh::BorshDeserialize>(
     id: ClientId,
     channel: Channel,
     inbox: &Inbox,
+    displaced: oneshot::Receiver<()>,
     opened: fn(ClientId, Outbox) -> Inbound,
     said: fn(ClientId, M) -> Event,
 ) {
     let (outbox, pump) = Pump::new(channel);
     let _ = inbox.send(opened(id, outbox)).await;
-    let _ = pump.run(inbox, |frame| Some(Inbound::Event(said(id, decode(frame)?)))).await;
+    tokio::select! {
+        _ = pump.run(inbox, |frame| Some(Inbound::Event(said(id, decode(frame)?)))) => {}
+        _ = displaced => {}
+    }
     let _ = inbox.send(Inbound::Event(Event::ClientGone(id))).await;
 }

@@ -49,6 +49,13 @@ pub struct SlotState {
     opened: Millis,
 }
 
+impl SlotState {
+    pub fn pardon(&mut self, view: View) {
+        self.prepares.pardon(view);
+        self.commits.pardon(view);
+    }
+}
+
 pub type Slots = BTreeMap<Slot, SlotState>;
 
 impl Replica {

@@ -31,6 +31,10 @@ impl Checkpoints {
         *self = Self { snapshot: self.snapshot.take(), ..Self::default() };
     }
 
+    pub fn pardon(&mut self) {
+        self.tallies.values_mut().for_each(|tally| tally.pardon(0));
+    }
+
     pub fn stable(&self) -> Slot {
         self.certificates.last_key_value().map_or(0, |(slot, _)| *slot)
     }

@@ -163,6 +163,7 @@ impl Replica {
     }
 
     fn on_tick(&mut self) {
+        self.pardon_if_due();
         self.watch_primary();
         self.send_heartbeat_if_due();
         self.catch_up();

@@ -10,6 +10,8 @@ use std::ops::{Index, IndexMut};
 const HEARTBEAT: Millis = 200;
 /// A peer that has been silent for this long is not heard.
 const HEARING: Millis = 2000;
+/// How long a peer's bad vote can keep its good one from counting.
+const PARDON: Millis = 2000;
 
 #[derive(Clone, Default)]
 pub struct Peer {
@@ -24,6 +26,7 @@ pub struct Peer {
 pub struct Peers {
     by_seat: Vec<Peer>,
     last_heartbeat: Millis,
+    last_pardon: Millis,
 }
 
 impl Peers {
@@ -36,7 +39,11 @@ impl Peers {
             let ready = before.is_none_or(|before| before.roster().members.iter().any(same));
             Peer { progress: Progress { ready, ..Progress::default() }, ..Peer::default() }
         };
-        Self { by_seat: roster.members.iter().map(peer).collect(), last_heartbeat: 0 }
+        Self {
+            by_seat: roster.members.iter().map(peer).collect(),
+            last_heartbeat: 0,
+            last_pardon: 0,
+        }
     }
 }
 
@@ -73,6 +80,18 @@ impl Replica {
     pub(super) fn hears(&self) -> impl Iterator<Item = Seat> {
         let recent = |heard| self.elapsed(heard) < HEARING;
         self.rules.seats().filter(move |seat| self.peers[*seat].heard.is_some_and(recent))
+    }
+
+    /// Peers may stop misbehaving, and a slot or a view that needs them must then go through.
+    pub(super) fn pardon_if_due(&mut self) {
+        if self.elapsed(self.peers.last_pardon) >= PARDON {
+            self.peers.last_pardon = self.now.steady;
+            // The next view's messages may well have come early.
+            let view = self.views.view.max(self.views.started).saturating_add(1);
+            self.slots.values_mut().for_each(|slot| slot.pardon(view));
+            self.checkpoints.pardon();
+            self.views.pardon(view);
+        }
     }
 
     pub(super) fn send_heartbeat_if_due(&mut self) {

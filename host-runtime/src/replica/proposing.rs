@@ -2,13 +2,14 @@
 
 use super::agreement::Body;
 use super::execution::CHECKPOINT_PAUSE;
-use super::pool::Stage;
+use super::pool::{Pending, Stage};
 use super::{Asked, Replica};
 use splitbft_wire::Digest;
 use splitbft_wire::batch::{Batch, CHECKPOINT_REQUEST, batch_digest, request_digest};
 use splitbft_wire::frame::Input;
 use splitbft_wire::roster::Compartment;
 use splitbft_wire::vote::Claim;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 /// Slots in flight for batches of any size: one is agreed on while one executes.
 const EAGER_PIPELINE: u64 = 2;
@@ -17,6 +18,17 @@ const MAX_PIPELINE: u64 = 8;
 const WORTHWHILE_BYTES: usize = 128 * 1024;
 /// With one more batch this still fits a peer's send queue, so that no proposal is dropped.
 const MAX_BYTES_IN_FLIGHT: usize = 8 << 20;
+
+/// The first request may spend the batch's fuel and so defer the rest. Each address, and each
+/// connection within it, therefore has the same chance to be first.
+fn shuffle_senders(batch: &mut [&Pending]) {
+    let hasher = BuildHasherDefault::<DefaultHasher>::new();
+    let lot = hasher.hash_one(batch.iter().map(|pending| pending.digest).collect::<Vec<_>>());
+    batch.sort_by_cached_key(|pending| {
+        let sender = pending.sources[0];
+        [sender.queue(), sender].map(|it| hasher.hash_one((lot, it)))
+    });
+}
 
 impl Replica {
     pub(super) fn propose(&mut self) {
@@ -28,9 +40,10 @@ impl Replica {
                 let digest = request_digest(CHECKPOINT_REQUEST);
                 self.propose_batch(vec![digest], vec![CHECKPOINT_REQUEST.into()]);
             } else if self.is_time_to_propose() {
-                let waiting = self.pool.next_batch();
+                let mut waiting: Vec<_> = self.pool.next_batch().collect();
+                shuffle_senders(&mut waiting);
                 let (digests, requests): (Vec<_>, _) =
-                    waiting.map(|pending| (pending.digest, pending.bytes.clone())).unzip();
+                    waiting.iter().map(|pending| (pending.digest, pending.bytes.clone())).unzip();
                 self.pool.mark(&digests, Stage::Proposed);
                 self.propose_batch(digests, requests);
             } else {

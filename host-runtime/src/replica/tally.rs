@@ -1,10 +1,10 @@
 //! Collects unverified votes into certificates. The keep that gets one names any bad signer.
 
-use splitbft_wire::Seat;
 use splitbft_wire::vote::{Certificate, Claim, Vote};
+use splitbft_wire::{Seat, View};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The votes for one slot: from each seat, its first in its highest view.
+/// The votes for one slot: from each seat, its latest in its highest view.
 #[derive(Default)]
 pub struct Tally {
     votes: BTreeMap<Seat, Vote>,
@@ -14,7 +14,7 @@ pub struct Tally {
 impl Tally {
     /// A host may send only its own seat's vote, so it cannot get another's banned.
     pub fn add(&mut self, from: Seat, vote: Vote) {
-        let newer = self.of(from).is_none_or(|known| known.claim.view < vote.claim.view);
+        let newer = self.of(from).is_none_or(|known| known.claim.view <= vote.claim.view);
         if vote.signer.seat == from && newer && !self.banned.contains(&from) {
             self.votes.insert(from, vote);
         }
@@ -23,6 +23,12 @@ impl Tally {
     pub fn ban(&mut self, seat: Seat) {
         self.votes.remove(&seat);
         self.banned.insert(seat);
+    }
+
+    /// Lifts the bans, and drops votes above `view`, which would shut out their seats' true ones.
+    pub fn pardon(&mut self, view: View) {
+        self.banned.clear();
+        self.votes.retain(|_, vote| vote.claim.view <= view);
     }
 
     pub fn of(&self, seat: Seat) -> Option<Vote> {

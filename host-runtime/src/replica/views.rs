@@ -50,6 +50,11 @@ impl Views {
         self.fruitful = self.fruitful.max(view);
     }
 
+    /// Drops ViewChanges that were refused or are above `view`. A true one is sent again.
+    pub fn pardon(&mut self, view: View) {
+        self.changes.retain(|_, (known, change)| *known <= view && change.is_some());
+    }
+
     fn patience(&self) -> Millis {
         PATIENCE << self.view.saturating_sub(self.fruitful + 1).min(MAX_DOUBLINGS)
     }
@@ -127,7 +132,7 @@ impl Replica {
             return;
         }
         self.views.last_forward = self.now.steady;
-        let oldest = self.pool.next_batch().take(FORWARDED_REQUESTS);
+        let oldest = self.pool.overdue().take(FORWARDED_REQUESTS);
         for request in oldest.map(|pending| pending.bytes.clone()).collect::<Vec<_>>() {
             self.send(self.rules.primary(self.views.started), Message::Forward(request));
         }

@@ -1,7 +1,7 @@
 //! Peers that stall, dribble or lie.
 
 use super::fixture::{Cluster, record};
-use super::{Subject, asks};
+use super::{Subject, asks, view_change};
 use crate::event::{Effect, Event};
 use crate::message::{Message, Progress};
 use splitbft_wire::batch::Batch;
@@ -188,4 +188,22 @@ fn a_replace_that_is_not_alone_in_its_batch_gets_no_vote() {
             voted
         );
     }
+}
+
+#[test]
+fn peers_that_once_spoke_for_the_last_view_count_again_once_they_stop() {
+    let mut host = Subject::seated(4);
+    let speak = |host: &mut Subject, vote_view, next_view| {
+        let mut effects = Vec::new();
+        for peer in [0, 1, 3] {
+            let claim = Claim { view: vote_view, slot: 1, digest: [1; 32] };
+            effects.extend(host.hear(peer, Message::Prepare(Vote { claim, signer: signer(peer) })));
+            effects.extend(host.hear(peer, view_change(peer, next_view)));
+        }
+        effects.iter().filter(|effect| matches!(effect, Effect::Keep(..))).count()
+    };
+    assert_eq!([speak(&mut host, View::MAX, View::MAX), speak(&mut host, 0, 2)], [0, 0]);
+    host.wait(2000);
+    // A Prepare certificate for Confirmation, and a NewView for Preparation.
+    assert_eq!(speak(&mut host, 0, 2), 2);
 }

@@ -3,6 +3,7 @@
 mod chains;
 mod faulty_peers;
 pub mod fixture;
+mod greedy_clients;
 mod rosters;
 
 use crate::Host;
@@ -10,10 +11,11 @@ use crate::event::{Effect, Event, Now, Setup};
 use crate::log::{Asker, Command, Holdings, Report};
 use crate::message::Message;
 use fixture::Cluster;
-use splitbft_wire::Seat;
 use splitbft_wire::frame::{Input, Output};
 use splitbft_wire::history::Served;
 use splitbft_wire::roster::{Compartment, Roster};
+use splitbft_wire::vote::{Signer, ViewChange};
+use splitbft_wire::{Seat, View};
 
 /// The host of seat 2.
 struct Subject {
@@ -77,4 +79,9 @@ impl Subject {
 
 fn asks(effects: Vec<Effect>, wanted: fn(&Input) -> bool) -> bool {
     effects.iter().any(|effect| matches!(effect, Effect::Keep(_, input) if wanted(input)))
+}
+
+fn view_change(seat: Seat, view: View) -> Message {
+    let signer = Signer { seat, signature: [0; 64] };
+    Message::ViewChange(ViewChange { view, checkpoint: None, prepared: vec![], signer })
 }

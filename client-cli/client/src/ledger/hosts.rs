@@ -15,7 +15,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LAST_PAUSE: Duration = Duration::from_millis(250);
 /// A host that takes longer loses its turn, even if its answer is good.
 const SLOW: Duration = Duration::from_millis(100);
-/// Looking for later rosters costs each host three handshakes.
+/// Looking for later rosters costs each host a handshake or two.
 const REFRESH_PAUSE: Duration = Duration::from_secs(1);
 
 struct Host {
@@ -75,7 +75,11 @@ async fn from_the_start(config: &Config, trust: Trust) -> Result<Trust, Error> {
 
 impl Hosts {
     pub async fn find(config: &Config) -> Result<Self, Error> {
-        let trust = from_the_start(config, status::status(config).await?.trust).await?;
+        Self::of(config, status::locate(config).await?.trust).await
+    }
+
+    async fn of(config: &Config, trust: Trust) -> Result<Self, Error> {
+        let trust = from_the_start(config, trust).await?;
         let hosts = addresses(config, [trust.chain()]).into_iter();
         let hosts = hosts.map(|address| Host { address, channel: None }).collect();
         Ok(Self { config: config.clone(), trust, hosts, refreshed: Instant::now() })
@@ -119,20 +123,25 @@ impl Hosts {
         }
     }
 
-    /// Follows the cluster to a later roster, if it has one.
-    pub async fn refresh(&mut self) {
+    /// Follows the cluster to a later roster, and says whether it has one.
+    pub async fn refresh(&mut self) -> bool {
         if self.refreshed.elapsed() < REFRESH_PAUSE {
-            return;
+            return false;
         }
         self.refreshed = Instant::now();
         let endpoints = self.hosts.iter().map(|host| host.address.clone()).collect();
-        if let Ok(found) = Self::find(&Config { endpoints, ..self.config.clone() }).await
+        let config = Config { endpoints, ..self.config.clone() };
+        if let Ok(located) = status::locate(&config).await
+            && located.trust.chain().rank() > self.trust.chain().rank()
+            && let Ok(found) = Self::of(&config, located.trust).await
             && self.trust.chain().yields_to(found.trust.chain())
         {
             let known = addresses(&self.config, [found.trust.chain()]);
             (self.trust, self.hosts) = (found.trust, found.hosts);
             self.hosts.retain(|host| known.contains(&host.address));
+            return true;
         }
+        false
     }
 
     pub fn are_all_connected(&self) -> bool {

@@ -49,8 +49,8 @@ impl Ledger {
         let mut hosts = self.0.lock().await;
         let mut answers = hosts.ask_all(LedgerQuery::Head).await;
         let is_unknown = |answer: &LedgerAnswer| matches!(answer, LedgerAnswer::Head(it, _) if hosts.trust.chain().find(it).is_none());
-        if !hosts.are_all_connected() || answers.iter().any(is_unknown) {
-            hosts.refresh().await;
+        let may_be_behind = !hosts.are_all_connected() || answers.iter().any(is_unknown);
+        if may_be_behind && hosts.refresh().await {
             answers = hosts.ask_all(LedgerQuery::Head).await;
         }
         if answers.is_empty() {

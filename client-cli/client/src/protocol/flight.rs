@@ -43,12 +43,12 @@ impl<T> Call<T> {
     }
 }
 
-/// One version of the reply, and how many seats gave it.
+/// One version of the reply, and the seats that gave it last.
 struct Candidate {
     /// Part of the match for reads alone: an ordered request may be answered again later.
     height: Option<Height>,
     reply: Vec<u8>,
-    seats: usize,
+    seats: BTreeSet<Seat>,
 }
 
 pub struct Flight<T> {
@@ -101,8 +101,9 @@ impl<T> Flight<T> {
         }
     }
 
+    /// While seats disagree on an ordered request, all are asked again: one may stop lying.
     pub fn has_heard(&self, seat: Seat) -> bool {
-        self.heard.contains(&seat)
+        self.heard.contains(&seat) && (self.is_read() || self.candidates.len() < 2)
     }
 
     /// A host can always withhold its own seat's answer, so its word is enough for this.
@@ -120,16 +121,20 @@ impl<T> Flight<T> {
         let reply = self.session.unseal(answer)?;
         self.heard.insert(answer.header.seat);
         self.last_heard = now;
+        self.candidates.retain_mut(|known| {
+            known.seats.remove(&answer.header.seat);
+            !known.seats.is_empty()
+        });
         let height = self.is_read().then_some(answer.header.height);
         let known =
             self.candidates.iter().position(|known| known.height == height && known.reply == reply);
         let index = known.unwrap_or_else(|| {
-            self.candidates.push(Candidate { height, reply, seats: 0 });
+            self.candidates.push(Candidate { height, reply, seats: BTreeSet::new() });
             self.candidates.len() - 1
         });
         let candidate = &mut self.candidates[index];
-        candidate.seats += 1;
-        (candidate.seats >= quorum).then(|| decode(&candidate.reply))?
+        candidate.seats.insert(answer.header.seat);
+        (candidate.seats.len() >= quorum).then(|| decode(&candidate.reply))?
     }
 
     /// Saves the replies of the calls that want theirs, one outcome for each call.
@@ -149,7 +154,7 @@ impl<T> Flight<T> {
     }
 
     pub fn is_hopeless_read(&self, now: Millis, rules: &Rules) -> bool {
-        let best = self.candidates.iter().map(|candidate| candidate.seats).max().unwrap_or(0);
+        let best = self.candidates.iter().map(|candidate| candidate.seats.len()).max().unwrap_or(0);
         let taken = self.last_heard.saturating_sub(self.sent);
         let patience = if self.heard.len() >= rules.quorum {
             READ_TIMEOUT.min(taken + taken.max(READ_STRAGGLERS))

@@ -293,13 +293,9 @@ impl<T> Protocol<T> {
                 if let Some(ticket) = &leaf {
                     flight.record(self.chain().cluster_id(), ticket, &outcomes);
                 }
-                let (ticket, operations) = (leaf.map(Arc::new), outcomes.len() as u32);
-                for (position, (mut call, outcome)) in
-                    (0..).zip(flight.calls.into_iter().zip(outcomes))
-                {
-                    let leaf =
-                        ticket.clone().map(|ticket| LeafPlace { ticket, position, operations });
-                    let respond = |output| Response { output, height, leaf };
+                let place = leaf.map(|ticket| LeafPlace { ticket: ticket.into() });
+                for (mut call, outcome) in flight.calls.into_iter().zip(outcomes) {
+                    let respond = |output| Response { output, height, leaf: place.clone() };
                     match outcome {
                         Outcome::Deferred => again.push(call),
                         _ => self.effects.extend(call.finish(result_of(outcome).map(respond))),

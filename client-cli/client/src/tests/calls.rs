@@ -37,6 +37,21 @@ fn a_late_reply_does_not_move_the_point_back() {
 }
 
 #[test]
+fn seats_that_disagree_are_asked_again_and_each_still_counts_once() {
+    let chain = genesis(1);
+    let mut rig = Rig::having_seen(&chain, 10);
+    rig.write();
+    rig.answer(&chain, 0..2, &done(12));
+    for _ in 0..3 {
+        rig.answer(&chain, 2..4, &Reply::Denied);
+    }
+    rig.pass(500);
+    assert_eq!((rig.results.len(), &rig.sent.last().unwrap().1), (0, &vec![0, 1, 2, 3]));
+    rig.answer(&chain, 3..4, &done(12));
+    assert_eq!(rig.results.pop().unwrap().unwrap().height, 12);
+}
+
+#[test]
 fn a_revoked_key_fails_the_call_in_flight() {
     let chain = genesis(1);
     let mut rig = Rig::having_seen(&chain, 10);
