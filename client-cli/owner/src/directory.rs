@@ -12,8 +12,7 @@ use splitbft_wire::chain::{Chain, Step};
 use splitbft_wire::decision::Decision;
 use splitbft_wire::roster::Roster;
 use splitbft_wire::seal::Key;
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -78,7 +77,7 @@ impl Owner {
     }
 
     fn create_with(directory: &Path, seed: &Key) -> Result<Self, Error> {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(directory);
+        let made = splitbft_durable::create_directory(directory, 0o700);
         made.map_err(|error| Error::Write(directory.into(), error))?;
         let _lock = lock(directory)?;
         if KEY.read_if_present::<Key>(&directory.join(KEY_FILE))?.is_none() {

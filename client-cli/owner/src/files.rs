@@ -2,15 +2,17 @@
 
 use crate::Error;
 use borsh::{BorshDeserialize, BorshSerialize};
+use splitbft_durable::Staged;
 use splitbft_wire::{decode, encode};
 use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
-use tempfile::NamedTempFile;
 
 const VERSION: &str = "1";
 const LINE_BYTES: usize = 48;
+/// Only reading tells a pipe's length.
+const MAX_PIPED: u64 = 64 << 20;
 pub(crate) const SECRET: u32 = 0o600;
 pub(crate) const PUBLIC: u32 = 0o644;
 
@@ -52,11 +54,15 @@ impl Format {
 }
 
 pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
+    let failed = |error| Error::Read(path.into(), error);
+    let file = File::open(path).map_err(failed)?;
+    let metadata = file.metadata().map_err(failed)?;
+    let limit = if metadata.is_file() { limit } else { limit.min(MAX_PIPED) };
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::Read(path.into(), error))?;
-    if bytes.len() as u64 > limit {
+    if metadata.len() <= limit {
+        file.take(limit + 1).read_to_end(&mut bytes).map_err(failed)?;
+    }
+    if metadata.len().max(bytes.len() as u64) > limit {
         return Err(Error::File(path.into(), format!("it is over {limit} bytes")));
     }
     Ok(bytes)
@@ -71,20 +77,29 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, Error> {
 
 /// After a crash, `path` holds all of the old text or all of the new.
 pub(crate) fn replace(path: &Path, text: &str, mode: u32) -> Result<(), Error> {
+    replace_after(path, text, |file| file.set_permissions(Permissions::from_mode(mode)))
+}
+
+fn replace_after(
+    path: &Path,
+    text: &str,
+    prepare: impl FnOnce(&File) -> io::Result<()>,
+) -> Result<(), Error> {
     let write = || {
-        let absolute = std::path::absolute(path)?;
-        let parent = absolute.parent().ok_or(io::ErrorKind::IsADirectory)?;
-        let mut file = NamedTempFile::new_in(parent)?;
-        file.as_file().set_permissions(Permissions::from_mode(mode))?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        File::open(parent)?.sync_all()
+        let staged = Staged::begin(path)?;
+        prepare(staged.file())?;
+        staged.file().write_all(text.as_bytes())?;
+        staged.finish(true)
     };
     write().map_err(|error| Error::Write(path.into(), error))
 }
 
-/// Writes a file that only its owner may read, whole or not at all.
+/// Writes a file whole or not at all. Only its owner may read a new one. An old one keeps its owner
+/// and its group's rights, as a running service must still be able to read it.
 pub fn replace_secret(path: &Path, text: &str) -> Result<(), Error> {
-    replace(path, text, SECRET)
+    replace_after(path, text, |file| {
+        let Ok(old) = path.metadata() else { return Ok(()) };
+        fchown(file, Some(old.uid()), Some(old.gid()))?;
+        file.set_permissions(Permissions::from_mode(old.mode() & 0o660))
+    })
 }

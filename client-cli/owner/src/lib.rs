@@ -6,6 +6,7 @@
 mod admit;
 mod archive;
 mod audit;
+pub mod backup;
 mod cluster_file;
 mod collateral;
 mod difference;

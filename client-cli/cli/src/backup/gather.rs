@@ -1,9 +1,8 @@
 //! Fetches a cluster's history from its hosts, none of which is believed.
 
-use super::contents::Contents;
-use super::file::{Part, Writer};
 use crate::progress::Progress;
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use splitbft_owner::backup::{Contents, Part, Writer};
 use splitbft_wire::chain::Chain;
 use splitbft_wire::history::{Fetch, History, Served};
 use splitbft_wire::{Height, Seat};

@@ -2,8 +2,6 @@
 //!
 //! `docs/backup.md` gives the format.
 
-mod contents;
-mod file;
 mod gather;
 mod restore;
 mod save;

@@ -1,19 +1,18 @@
 //! `splitbft backup FILE`: the file appears whole, or not at all.
 
-use super::file::{Part, Writer};
 use super::gather::{Failures, Host, Setback, gather};
 use super::verify::Backup;
 use crate::progress::Progress;
 use anyhow::{Context, bail};
 use splitbft_client::Error::Unavailable;
+use splitbft_durable::Staged;
+use splitbft_owner::backup::{Part, Writer};
 use splitbft_owner::{Error, Link, Owner};
 use splitbft_wire::Seat;
 use splitbft_wire::history::{Fetch, Served};
 use splitbft_wire::roster::Compartment::Execution;
-use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
-use tempfile::NamedTempFile;
 
 /// A slow download may use up the time allowed, so this many are always tried.
 const MIN_ATTEMPTS: u32 = 3;
@@ -42,17 +41,14 @@ pub async fn save(
         _ => {}
     }
     let unwritable = || format!("cannot write {name}");
-    let absolute = std::path::absolute(path).with_context(unwritable)?;
-    let folder = absolute.parent().with_context(unwritable)?;
-    let staged = NamedTempFile::with_prefix_in("unfinished-backup-", folder);
-    let staged = staged.with_context(unwritable)?;
+    let staged = Staged::begin(path).with_context(unwritable)?;
 
     let (mut failures, mut attempts, mut first_setback) = (Failures::default(), 0, None);
     let (contents, mut writer) = loop {
         owner.follow().await?;
         // Without this, a key that is no owner's would look like a cluster that does not answer.
         owner.endorse_backup(&[0; 32])?;
-        let mut writer = Writer::new(staged.as_file()).with_context(unwritable)?;
+        let mut writer = Writer::new(staged.file()).with_context(unwritable)?;
         let connect = async |seat| connect(&owner, seat).await.map_err(|error| error.to_string());
         match gather(owner.chain()?, connect, &mut writer, &mut failures, progress).await {
             Ok(contents) => break (contents, writer),
@@ -76,11 +72,7 @@ pub async fn save(
     let digest = writer.digest;
     writer.write(&Part::End(owner.endorse_backup(&digest)?)).with_context(unwritable)?;
     let bytes = writer.bytes;
-    staged.as_file().sync_all().with_context(unwritable)?;
-    let kept = if replace { staged.persist(path) } else { staged.persist_noclobber(path) };
-    kept.map_err(|failed| failed.error)
-        .and_then(|_| File::open(folder)?.sync_all())
-        .with_context(unwritable)?;
+    staged.finish(replace).with_context(unwritable)?;
     Ok(Backup { path: path.into(), contents, digest, bytes })
 }
 

@@ -1,11 +1,10 @@
 //! Turns a backup into a replica's log.
 
-use super::contents::Contents;
-use super::file::Part;
 use super::verify::Backup;
 use crate::progress::Progress;
 use anyhow::{Context, ensure};
 use splitbft_host::log::{Command, Directory, Entry, Log, SEGMENT_BYTES};
+use splitbft_owner::backup::{Contents, Part};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -43,7 +42,7 @@ struct Seed {
 
 impl Seed {
     fn begin(replica: &Path, contents: &Contents) -> io::Result<Self> {
-        std::fs::create_dir_all(replica)?;
+        splitbft_durable::create_directory(replica, 0o777)?;
         let staging = tempfile::TempDir::with_prefix_in("unfinished-seed-", replica)?;
         let mut log = Log::open(Directory::open(staging.path().join(LOG))?, SEGMENT_BYTES)?;
         log.submit([Command::Adopt(contents.chain.clone())]);

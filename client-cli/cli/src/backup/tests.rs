@@ -1,12 +1,11 @@
 //! Backups of a made-up history, from hosts that are stale or lie.
 
-use super::contents::Contents;
-use super::file::{Part, Reader, Writer};
 use super::gather::{Failures, Host, gather};
 use super::verify::Backup;
 use crate::progress::Progress;
 use splitbft_host::ledger::Ledger;
 use splitbft_host::log::Directory;
+use splitbft_owner::backup::{Contents, Part, Reader, Writer};
 use splitbft_owner::{Charter, backup_statement, genesis};
 use splitbft_wire::batch::Batch;
 use splitbft_wire::chain::Chain;
@@ -18,7 +17,7 @@ use splitbft_wire::record::{Record, RecordHeader};
 use splitbft_wire::roster::{Compartment, Holder, Member};
 use splitbft_wire::vote::{Certificate, Checkpoint, Claim, Kind, Link, Signer, StableCheckpoint};
 use splitbft_wire::{Height, Seat, Version};
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use tempfile::NamedTempFile;
@@ -246,7 +245,8 @@ async fn a_flipped_byte_a_cut_or_an_added_byte_is_refused_in_every_part() {
 #[tokio::test]
 async fn a_file_without_one_of_its_parts_is_refused_though_its_checksums_are_good() {
     let file = World::new().back_up([Some((TOP, HONEST)); 4]).await.unwrap();
-    let mut reader = Reader::new(File::open(&file).unwrap()).unwrap();
+    let bytes = fs::read(&file).unwrap();
+    let mut reader = Reader::new(&bytes[..], bytes.len() as u64).unwrap();
     let mut parts: Vec<_> = std::iter::from_fn(|| reader.read().ok()).collect();
     parts.pop();
     let last_batches = parts.iter().rposition(|part| matches!(part, Part::Batches(_))).unwrap();

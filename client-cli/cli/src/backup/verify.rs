@@ -1,12 +1,9 @@
 //! Reads a backup from end to end, and checks all of it.
 
-use super::contents::Contents;
-use super::file::{Flaw, Part, Reader};
 use crate::exit::{Untrusted, Usage};
 use crate::progress::Progress;
-use splitbft_owner::backup_statement;
+use splitbft_owner::backup::{Contents, Flaw, Part, Reader, read_opening, read_part};
 use splitbft_wire::Digest;
-use splitbft_wire::chain::Chain;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -48,46 +45,11 @@ impl Backup {
     }
 }
 
-fn open(path: &Path) -> Result<Reader, Flaw> {
+fn open(path: &Path) -> Result<Reader<File>, Flaw> {
     if !path.metadata()?.is_file() {
         return Err(std::io::Error::other("it is not a regular file").into());
     }
-    Reader::new(File::open(path)?)
-}
-
-fn read_opening(reader: &mut Reader) -> Result<Contents, Flaw> {
-    let mut chain = None::<Chain>;
-    loop {
-        let offset = reader.offset;
-        let altered = |cause: &dyn ToString| Flaw::Altered(offset, cause.to_string());
-        chain = Some(match (reader.read()?, chain) {
-            (Part::Roster(step), None) => Chain::from_genesis([step]).map_err(|it| altered(&it))?,
-            (Part::Roster(step), Some(mut chain)) => {
-                chain.graft(step).map(|()| chain).map_err(|it| altered(&it))?
-            }
-            (Part::Snapshot(snapshot), Some(chain)) => {
-                return Contents::begin(chain, snapshot).map_err(|it| altered(&it));
-            }
-            _ => return Err(altered(&"a part is out of place")),
-        });
-    }
-}
-
-fn read_part(reader: &mut Reader, contents: &mut Contents) -> Result<Part, Flaw> {
-    let (offset, digest) = (reader.offset, reader.digest);
-    let part = reader.read()?;
-    let checked = match &part {
-        Part::End(_) if contents.missing_records().or(contents.missing_leaves()).is_some() => {
-            Err("it ends before its snapshot is whole")
-        }
-        Part::End(end)
-            if !end.signs(&backup_statement(&digest), contents.chain.last().roster()) =>
-        {
-            Err("the owner's signature does not fit what precedes it")
-        }
-        Part::End(_) if reader.offset < reader.size => Err("its last part has bytes after it"),
-        Part::End(_) => Ok(()),
-        part => contents.add(part),
-    };
-    checked.map(|()| part).map_err(|cause| Flaw::Altered(offset, cause.into()))
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    Reader::new(file, size)
 }

@@ -159,9 +159,11 @@ impl Target for Ssh {
         let script = format!(
             "{}systemctl daemon-reload; systemctl enable --quiet {service}
              systemctl restart {service}; echo {} > {home}/started
+             sync -f {folder} {}
              for old in {home}/*/; do [ $old = {folder}/ ] || rm -r $old; done",
             install(&unit.name, unit, "644"),
             unit.hash,
+            unit.name,
         );
         self.run(&placement.host, &script, &unit.content).await.map(drop)
     }

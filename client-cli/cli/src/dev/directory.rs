@@ -50,7 +50,8 @@ impl Directory {
         let root = std::path::absolute(given)?;
         let unusable = || format!("cannot use the directory {}", root.display());
         let made = root.ancestors().take_while(|path| !path.exists()).map(Path::to_owned).collect();
-        let handle = fs::create_dir_all(&root).and_then(|()| File::open(&root));
+        let handle =
+            splitbft_durable::create_directory(&root, 0o777).and_then(|()| File::open(&root));
         let handle = handle.with_context(unusable)?;
         let is_held = |error: &TryLockError| matches!(error, TryLockError::WouldBlock);
         match signals::outwait_the_dying(async || handle.try_lock(), is_held).await {
@@ -100,14 +101,17 @@ impl Directory {
     /// Removes what an unfinished start made, and its mark last.
     fn discard(&self) -> io::Result<()> {
         let ids = 0..splitbft_wire::limits::MAX_REPLICAS as u16;
-        let folders = ids.map(|id| self.replica(id)).chain([self.owner(), self.modules()]);
+        let mut folders = ids.map(|id| self.replica(id)).chain([self.owner(), self.modules()]);
         let marks = [FOUNDING, RESTORING].map(|mark| self.root.join(mark));
         let absent = |error: io::Error| match error.kind() {
             ErrorKind::NotFound => Ok(()),
             _ => Err(error),
         };
         fs::remove_file(self.cluster_file()).or_else(absent)?;
-        folders.chain(marks).try_for_each(|path| fs::remove_dir_all(path).or_else(absent))
+        let remove = |path| fs::remove_dir_all(path).or_else(absent);
+        folders.try_for_each(remove)?;
+        self.handle.sync_all()?;
+        marks.into_iter().try_for_each(remove)
     }
 
     pub(super) fn is_new(&self) -> bool {

@@ -39,7 +39,9 @@ pub struct Target {
 
 pub fn run(command: Command, json: bool) -> anyhow::Result<()> {
     let (Command::Token(target) | Command::Password(target) | Command::Forget(target)) = &command;
-    let (name, path) = (target.principal.as_str(), std::path::absolute(&target.users)?);
+    // A symbolic link would be replaced, and the file that the gateway reads left as it was.
+    let path = target.users.canonicalize().or_else(|_| std::path::absolute(&target.users))?;
+    let name = target.principal.as_str();
     let password = matches!(command, Command::Password(_)).then(read_secret).transpose()?;
     // The file is replaced, so another holds the lock that keeps two edits from losing one.
     let lock =

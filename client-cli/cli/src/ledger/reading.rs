@@ -6,11 +6,9 @@ use crate::exit::Untrusted;
 use crate::signals;
 use crate::staged::Staged;
 use crate::store::output::Lines;
-use anyhow::Context;
 use splitbft_client::Error::Unavailable;
 use splitbft_client::ledger::{Checkpoint, Cursor, Document, Entry, Ledger, Published, SavedReply};
 use splitbft_gateway::json::ledger::published_json;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -120,14 +118,11 @@ pub async fn checkpoint(source: &Source, path: &Path, json: bool) -> anyhow::Res
 }
 
 pub async fn export(source: &Source, path: &Path, json: bool) -> anyhow::Result<()> {
-    let (mut staged, ledger) = (Staged::begin(path)?, source.connect().await?);
+    let (staged, ledger) = (Staged::begin(path)?, source.connect().await?);
     let (checkpoint, mut cursor) = (source.signed(&ledger).await?, Cursor::default());
     let mut lines = checkpoint.to_export_line();
     while let page @ [_, ..] = &ledger.read(&mut cursor, &checkpoint).await?[..] {
-        staged
-            .file
-            .write_all(lines.as_bytes())
-            .with_context(|| format!("cannot write {path:?}"))?;
+        staged.write(&lines)?;
         lines = page.iter().map(Entry::to_export_line).collect();
     }
     staged.finish(lines)?;

@@ -78,7 +78,7 @@ async fn serve(options: &Options, json: bool) -> anyhow::Result<Infallible> {
     let directory = &options.dir;
     let Settings { listen, cluster_id, modules, backend } = Settings::read(options)?;
     keep::Launchers::here()?.find(backend)?;
-    std::fs::create_dir_all(directory)
+    splitbft_durable::create_directory(directory, 0o777)
         .with_context(|| format!("cannot make the directory {}", directory.display()))?;
     let bind = async || Node::bind(directory, listen, cluster_id).await;
     let node = signals::outwait_the_dying(bind, is_held).await?;

@@ -90,6 +90,9 @@ fn check_module(choice: &Choice) -> Result<(), Usage> {
             "the module {} is not a file. Name one, or rust, c or assemblyscript",
             path.display()
         ))),
+        Choice::File(path) => {
+            splitbft_owner::read_module(path).map(drop).map_err(|error| Usage(error.to_string()))
+        }
         _ => Ok(()),
     }
 }

@@ -1,9 +1,11 @@
 //! Grants as they are typed and shown.
 
 use crate::exit;
+use anyhow::ensure;
 use splitbft_client::kv::api::APPLICATION as KV;
 use splitbft_client::principals::Grant;
 use splitbft_gateway::json::grants::{EVERY, parts};
+use splitbft_wire::limits::{MAX_GRANT_PREFIX, MAX_GRANTS};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
@@ -72,4 +74,12 @@ pub fn to_text(grant: &Grant) -> String {
         (kind, Some(name), None) => format!("{kind} {}", name.escape_debug()),
         (kind, None, _) => kind.into(),
     }
+}
+
+/// Comes before any is given, so that a list which cannot fit changes nothing.
+pub fn check_limits(grants: &[Grant]) -> anyhow::Result<()> {
+    ensure!(grants.len() <= MAX_GRANTS, "a principal has at most {MAX_GRANTS} grants");
+    let fits = |grant| parts(grant).2.is_none_or(|prefix| prefix.len() <= MAX_GRANT_PREFIX);
+    ensure!(grants.iter().all(fits), "a prefix is longer than the limit of 1 KiB");
+    Ok(())
 }

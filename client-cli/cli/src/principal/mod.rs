@@ -157,6 +157,7 @@ async fn add(
     source: &keys::Source,
     grants: &[Grant],
 ) -> anyhow::Result<Report> {
+    grants::check_limits(grants)?;
     let (config, client) = (connection.config()?, connection.connect().await?);
     let key = source.register(config, async |key| client.add_principal(name, key).await).await;
     let key = key.with_context(|| format!("adding {name:?}"))?;
@@ -182,6 +183,9 @@ impl Change {
         if grants.is_empty() {
             let flags = "--read, --write, --call, --deploy, --delegate or --admin";
             return Err(Usage(format!("name a grant with {flags}{other_command}")).into());
+        }
+        if let Direction::Give = direction {
+            grants::check_limits(&grants)?;
         }
         apply(&connection.connect().await?, &name, &grants, direction).await?;
         let list: Value = grants.iter().map(grant_json).collect();

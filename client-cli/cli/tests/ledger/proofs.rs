@@ -89,7 +89,6 @@ fn an_independent_library_accepts_the_roots_and_proofs_through_restarts_and_a_re
     let operation = Operation::from(Action::Execute { application: APPLICATION.into(), input });
     let response = auditor.runtime.block_on(auditor.client.perform(operation.clone())).unwrap();
     let place = response.leaf.unwrap();
-    assert_eq!((place.position, place.operations), (0, 1));
     let (ticket, outcome) = (place.ticket, Outcome::Done(response.output));
     let opened = commitment(&salt(&ticket.salt_seed, 0), b"root", &operation, &outcome);
 

@@ -1,8 +1,6 @@
 //! A backup's bytes: checksummed frames, a hash chain over them, and an owner's signature last.
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use splitbft_host::log::format::{put, take};
-use splitbft_wire::Digest;
 use splitbft_wire::chain::Step;
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::decision::Approval;
@@ -10,14 +8,16 @@ use splitbft_wire::history::{Certified, Stretch};
 use splitbft_wire::limits::MAX_FRAME;
 use splitbft_wire::record::Record;
 use splitbft_wire::vote::StableCheckpoint;
+use splitbft_wire::{Digest, decode, frame};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::sync::Arc;
 
 const MAGIC: [u8; 15] = *b"splitbft backup";
 const VERSION: u16 = 1;
+const CHECKSUM: usize = 4;
 /// A checksum and a length.
-const PREFIX: usize = 8;
+const PREFIX: usize = CHECKSUM + 4;
 /// A page of records ends with the one that takes it past 1 MiB.
 const MAX_PART: u64 = MAX_FRAME as u64 + (2 << 20);
 
@@ -51,6 +51,11 @@ pub enum Flaw {
     Unreadable(#[from] io::Error),
 }
 
+/// It covers all of a frame but itself.
+fn checksum(frame: &[u8]) -> [u8; CHECKSUM] {
+    crc32fast::hash(&frame[CHECKSUM..]).to_le_bytes()
+}
+
 pub struct Writer<'a> {
     file: &'a File,
     pub digest: Digest,
@@ -72,24 +77,26 @@ impl<'a> Writer<'a> {
     }
 
     fn frame(&mut self, value: &impl BorshSerialize) -> io::Result<()> {
-        let mut frame = Vec::new();
-        put(&mut frame, value);
+        let mut frame = vec![0; CHECKSUM];
+        frame::put(&mut frame, value);
+        let checksum = checksum(&frame);
+        frame[..CHECKSUM].copy_from_slice(&checksum);
         self.digest = sha256(&[&self.digest, &frame]);
         self.bytes += frame.len() as u64;
         self.file.write_all(&frame)
     }
 }
 
-pub struct Reader {
-    file: File,
+pub struct Reader<R> {
+    file: R,
     pub digest: Digest,
     pub offset: u64,
     pub size: u64,
 }
 
-impl Reader {
-    pub fn new(file: File) -> Result<Self, Flaw> {
-        let size = file.metadata()?.len();
+impl<R: Read> Reader<R> {
+    /// `file` has `size` bytes.
+    pub fn new(file: R, size: u64) -> Result<Self, Flaw> {
         let mut reader = Self { file, digest: Digest::default(), offset: 0, size };
         match reader.frame(size_of_val(&MAGIC) as u64 + 2) {
             Ok((MAGIC, VERSION)) => Ok(reader),
@@ -99,6 +106,7 @@ impl Reader {
         }
     }
 
+    /// The next part, of which only the checksum is checked.
     pub fn read(&mut self) -> Result<Part, Flaw> {
         self.frame(MAX_PART)
     }
@@ -118,7 +126,8 @@ impl Reader {
         let mut frame = vec![0; PREFIX + length as usize];
         frame[..PREFIX].copy_from_slice(&prefix);
         self.file.read_exact(&mut frame[PREFIX..])?;
-        let (value, _) = take(&frame).ok_or(Flaw::Checksum(self.offset))?;
+        let intact = frame.starts_with(&checksum(&frame)).then(|| decode(&frame[PREFIX..]));
+        let value = intact.flatten().ok_or(Flaw::Checksum(self.offset))?;
         self.digest = sha256(&[&self.digest, &frame]);
         self.offset += frame.len() as u64;
         Ok(value)

@@ -1,7 +1,7 @@
 //! What a backup holds so far. The same checks judge a host's answers and a file's parts.
 
 use super::file::Part;
-use splitbft_owner::Audit;
+use crate::Audit;
 use splitbft_wire::Height;
 use splitbft_wire::chain::Chain;
 use splitbft_wire::history::{Certified, Fetch, History};
