@@ -22,6 +22,8 @@ pub struct Call {
     /// Lasts as long as the response's body.
     pub charge: Arc<Charge>,
     pub body_limit: usize,
+    /// Whether an etcd client would rather fail than wait out an outage.
+    pub needs_leader: bool,
 }
 
 impl Call {

@@ -65,7 +65,9 @@ pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
         let (shared, address) = (peer.shared.clone(), peer.address.clone());
         let name = name.or_else(|| site.as_ref().map(|_| site::VISITOR.into()));
         let client = name.map_or_else(|| shared.client.clone(), |it| shared.client.acting_as(&it));
-        let call = Call { shared, address, client, principal, charge: charge.clone(), body_limit };
+        let needs_leader = request.headers().get("hasleader").is_some_and(|it| it == "true");
+        let charge = charge.clone();
+        let call = Call { shared, address, client, principal, charge, body_limit, needs_leader };
         match (&site, protocol) {
             (Some(application), _) => site::answer(call, application, request).await,
             (_, Protocol::Plain) => rest::answer(call, request).await,

@@ -106,6 +106,22 @@ class Access(Case):
         with self.assertRaises(OSError):
             self.client(certificate=forged)("GET", "/v1/kv/alice/b")
 
+    def test_no_session_is_resumed_so_every_handshake_checks_the_certificate(self):
+        client = self.client(certificate=self.authority.issue_cert("a.test", common_name="alice"))
+        plain = socket.create_connection(client.address)
+        with client.context.wrap_socket(plain, server_hostname="127.0.0.1") as link:
+            link.sendall(b"GET /version HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+            self.assertIn(b" 200 ", link.recv(100))
+            self.assertFalse(link.session and link.session.has_ticket)
+
+    def test_an_edit_reaches_the_users_file_behind_a_link_and_keeps_its_groups_rights(self):
+        self.splitbft("gateway token alice --users shared.toml")
+        real = self.folder / "shared.toml"
+        real.chmod(0o640)
+        (self.folder / "link.toml").symlink_to(real)
+        self.splitbft("gateway forget alice --users link.toml")
+        self.assertEqual(("alice" in real.read_text(), real.stat().st_mode & 0o777), (False, 0o640))
+
     def test_a_password_logs_in_for_every_gateway_with_the_same_key(self):
         flags = f"--cacert={self.folder}/ca.pem --user=bob"
         self.etcdctl(f"{flags}:hunter2 put bob/a v", url=self.secure)

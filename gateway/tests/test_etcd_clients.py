@@ -6,9 +6,10 @@ import re
 import signal
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
-from support import Case, b64, eventually, next_event, run
+from support import Case, Http, b64, eventually, next_event, run
 
 
 class Etcdctl(Case):
@@ -122,6 +123,21 @@ class Changes(Case):
             time.sleep(1)
         self.assertGreaterEqual(changes, 2)
         print(f"gone after {time.monotonic() - start:.1f} s, {changes} changes", file=sys.stderr)
+
+    def test_a_watch_that_requires_a_leader_ends_in_an_outage_and_another_waits(self):
+        url, _ = self.start_gateway(self.stack, "--timeout=3")
+        patient = self.watch("outage", http=Http(url))
+        create = json.dumps({"create_request": {"key": b64("outage")}})
+        strict = Http(url).open("POST", "/v3/watch", create, {"hasleader": "true"})
+        self.addCleanup(strict.close)
+        self.assertIn(b"created", strict.readline())
+        with ExitStack() as outage:
+            for replica in self.dev.ask("status")["replicas"][1:3]:
+                os.kill(replica["pid"], signal.SIGSTOP)
+                outage.callback(os.kill, replica["pid"], signal.SIGCONT)
+            self.assertIn(b"etcdserver: no leader", strict.readline())
+        self.etcdctl("put outage over")
+        self.assertIn("over", str(next_event(patient)))
 
     def test_a_new_epoch_costs_no_error_and_no_event(self):
         stream, written = self.watch("epochs"), 0

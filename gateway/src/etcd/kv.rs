@@ -4,15 +4,24 @@ use super::{convert, pb};
 use crate::call::{Call, Size};
 use crate::failure::Failure;
 use crate::limits::MAX_RANGE;
+use splitbft_client::Error::Unavailable;
 use splitbft_client::kv::api::Error;
 
 /// The store answers in pages, and etcd's clients expect the whole.
 pub async fn range(call: Call, request: pb::RangeRequest) -> Result<pb::RangeResponse, Failure> {
+    // Later pages are read at the first one's revision, which such a client never asked for.
+    let is_current = request.revision <= 0;
+    let retried = |error| match Failure::from(error) {
+        Failure::Store(Error::Compacted { .. }) if is_current => {
+            Failure::Cluster(Unavailable("history was compacted during the read".into()))
+        }
+        failure => failure,
+    };
     let mut listing = call.kv().list(convert::range(request)?);
     let mut whole = listing.next().await?.ok_or(Error::Malformed)?;
     call.hold(whole.kvs.as_slice())?;
     let mut size = whole.kvs.size();
-    while let Some(page) = listing.next().await? {
+    while let Some(page) = listing.next().await.map_err(retried)? {
         size += page.kvs.size();
         if size > MAX_RANGE {
             return Err(Failure::RangeTooLarge);

@@ -52,9 +52,10 @@ pub fn watch(call: Call, requests: Messages<pb::WatchRequest>) -> Messages<pb::W
         responses,
     };
     let ended = tokio::spawn(async move {
-        let client = session.responses.clone();
+        let (client, call) = (session.responses.clone(), session.call.clone());
         tokio::select! {
             () = client.closed() => Status::cancelled("the client left"),
+            () = cut_off(&call), if call.needs_leader => Status::unavailable("etcdserver: no leader"),
             Err(status) = session.run(requests) => status,
         }
     });
@@ -62,6 +63,16 @@ pub fn watch(call: Call, requests: Messages<pb::WatchRequest>) -> Messages<pb::W
     let end =
         async { Err(ended.await.unwrap_or_else(|error| Status::internal(error.to_string()))) };
     responses.map(|(response, _charge)| Ok(response)).chain(stream::once(end)).boxed()
+}
+
+/// Returns once the cluster has not answered in time.
+async fn cut_off(call: &Call) {
+    loop {
+        sleep(PROGRESS_PERIOD).await;
+        if call.kv().revision().await.is_err_and(|error| Failure::from(error).is_unanswered()) {
+            return;
+        }
+    }
 }
 
 impl Session {

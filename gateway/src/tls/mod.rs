@@ -51,6 +51,9 @@ impl Tls {
             .with_single_cert(certificates("--tls-cert", chain)?, key)
             .map_err(unusable("--tls-cert with --tls-key"))?;
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        // A resumed handshake checks no certificate, so one that has expired would go on working.
+        config.session_storage = Arc::new(rustls::server::NoServerSessionStorage {});
+        config.send_tls13_tickets = 0;
         Ok(Self { acceptor: Arc::new(config).into(), checks_clients: client_ca.is_some() })
     }
 

@@ -105,6 +105,19 @@ fn memory_survives_being_moved_and_new_pages_are_zero() {
 }
 
 #[test]
+fn other_descriptors_and_more_than_the_seed_are_refused_before_they_reach_enarx() {
+    let wasm = module(
+        r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))"#,
+        "(i32.store8 (i32.const 1024) (call $write (i32.const 2) (i32.const 0) (i32.const 1) (i32.const -1)))
+         (i32.store8 (i32.const 1025) (call $read (i32.const 3) (i32.const 0) (i32.const 1) (i32.const -1)))
+         (i32.store8 (i32.const 1026) (call $random (i32.const 1040) (i32.const 32)))
+         (i32.store8 (i32.const 1027) (call $random (i32.const 1040) (i32.const 1)))",
+    );
+    // Our keep would refuse them too, so the result's address is one that only the bridge minds.
+    assert_eq!(output(&link(&wasm, KV).unwrap()).unwrap()[..4], [8, 8, 0, 29]);
+}
+
+#[test]
 fn growing_past_the_cap_halts_the_keep() {
     let growing = |pages| module("", &format!("(drop (memory.grow (i32.const {pages})))"));
     assert!(output(&link(&growing(100), KV).unwrap()).is_some());

@@ -12,8 +12,10 @@ pub use dcap_qvl::QuoteCollateralV3 as Collateral;
 
 /// Gramine's own limit.
 pub const MAX_QUOTE: usize = 8192;
-/// The flag among an enclave's attributes.
-const DEBUG: u8 = 2;
+/// Flags among an enclave's attributes. The host chooses them, and no measurement covers them.
+const DEBUG: u8 = 0x02;
+const INITIALIZED_64_BIT: u8 = 0x05;
+const PLATFORM_KEYS: u8 = 0x30;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -127,6 +129,9 @@ impl Sgx {
         let report = claims.report.as_sgx().ok_or_else(|| invalid("it is not SGX's"))?;
         if report.attributes[0] & DEBUG != 0 {
             return Err(QuoteFault::Debug);
+        }
+        if report.attributes[0] & (INITIALIZED_64_BIT | PLATFORM_KEYS) != INITIALIZED_64_BIT {
+            return Err(invalid("its enclave is not 64-bit, or may use the platform's own keys"));
         }
         if !self.enclaves.contains(&Enclave(report.mr_enclave)) {
             return Err(QuoteFault::OtherEnclave(report.mr_enclave));

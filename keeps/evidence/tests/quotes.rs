@@ -162,6 +162,15 @@ fn a_debug_enclave_another_enclave_and_an_outdated_platform_are_refused() {
 }
 
 #[test]
+fn the_allowed_enclave_is_refused_as_32_bit_code_or_with_the_platforms_keys() {
+    for flags in [0x01, 0x04, 0x15, 0x25] {
+        let keeps = applicant(0, Machine { flags, ..Machine::default() });
+        let refusal = policy().admit(&replica(), &keeps, NOW).unwrap_err().to_string();
+        assert!(refusal.contains("not 64-bit, or may use"), "{refusal}");
+    }
+}
+
+#[test]
 fn expired_or_missing_collateral_is_refused() {
     let late = policy().admit(&replica(), &good(), EXPIRY + 1);
     assert_eq!(late, Err(Rejection::Quote(Preparation, Expired)));

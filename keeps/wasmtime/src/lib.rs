@@ -20,5 +20,6 @@ pub use error::Error;
 pub use gauge::MemoryUse;
 pub use process::{serve, serve_in_enclave};
 pub use runtime::{Module, Runtime};
+pub use splitbft_provider::Witness;
 pub use splitbft_runner::{AGREEMENT_MEMORY, Builtin, EXECUTION_MEMORY};
 pub use stepped::Stepped;

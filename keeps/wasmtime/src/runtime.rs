@@ -3,11 +3,11 @@
 use crate::gauge::Gauge;
 use crate::wasi::{self, Stdio};
 use crate::{Error, crypto};
-use splitbft_provider::Provider;
+use splitbft_provider::{Provider, Witness};
 use splitbft_runner::native::{self, Applications, MemoryCap, OutOfMemory, Place, Runner};
 use splitbft_runner::{AGREEMENT_MEMORY, Builtin, EXECUTION_MEMORY, RUNNER_MODULE, SERVICE_EXPORT};
 use std::io::{Read, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use wasmtime::{Caller, Engine, ExternType, InstancePre, Linker, Memory, Store};
 
@@ -83,7 +83,7 @@ impl Runtime {
         check_exports(&module, uses_runner)?;
         module.initialize_copy_on_write_image().map_err(invalid)?;
         let applications = uses_runner.then(|| self.applications()).transpose()?;
-        Ok(Module { prepared, applications, gauge: None })
+        Ok(Module { prepared, applications, gauge: None, witness: None })
     }
 
     fn applications(&self) -> Result<Applications, Error> {
@@ -128,9 +128,15 @@ pub struct Module {
     prepared: InstancePre<State>,
     applications: Option<Applications>,
     gauge: Option<Gauge>,
+    witness: Option<Arc<dyn Witness>>,
 }
 
 impl Module {
+    /// For the simulator alone.
+    pub fn witnessed(&self, witness: Arc<dyn Witness>) -> Self {
+        Self { witness: Some(witness), ..self.clone() }
+    }
+
     pub(crate) fn gauged(&self, gauge: Gauge) -> Self {
         Self { gauge: Some(gauge), ..self.clone() }
     }
@@ -162,7 +168,7 @@ impl Module {
         let state = State {
             stdio: Box::new(stdio),
             seed: seed.to_vec(),
-            provider: Provider::default(),
+            provider: Provider::with(self.witness.clone()),
             gauge: self.gauge.clone(),
             cap: MemoryCap(if is_execution { EXECUTION_MEMORY } else { AGREEMENT_MEMORY }),
             runner,

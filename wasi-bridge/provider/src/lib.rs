@@ -15,6 +15,9 @@ mod table;
 
 pub use errno::Errno;
 pub use memory::Memory;
+pub use signatures::Witness;
+
+use std::sync::Arc;
 
 /// Handles that may be open at once, of all types together.
 pub const MAX_HANDLES: usize = 1 << 16;
@@ -26,6 +29,13 @@ pub const MAX_MESSAGE_BYTES: usize = 96 << 20;
 pub struct Provider {
     table: table::Table,
     message_bytes: usize,
+    witness: Option<Arc<dyn Witness>>,
+}
+
+impl Provider {
+    pub fn with(witness: Option<Arc<dyn Witness>>) -> Self {
+        Self { witness, ..Self::default() }
+    }
 }
 
 /// Hands `$bind!` every function, as `"module" { name(argument, ...); }`, so that each engine

@@ -11,6 +11,13 @@ use crate::{MAX_MESSAGE_BYTES, Provider};
 use splitbft_primitives::{SigningKey, VerifyingKey};
 use std::rc::Rc;
 
+/// Remembers good signatures, for a simulation whose keeps would all check the same ones.
+/// No keep of a cluster has one.
+pub trait Witness: Send + Sync {
+    fn note(&self, public: &[u8; 32], message: &[u8], signature: &[u8; 64]);
+    fn saw(&self, public: &[u8; 32], message: &[u8], signature: &[u8; 64]) -> bool;
+}
+
 pub(crate) struct Signature(pub [u8; 64]);
 
 pub(crate) struct SignatureState {
@@ -19,6 +26,7 @@ pub(crate) struct SignatureState {
 }
 
 pub(crate) struct VerificationState {
+    public: [u8; 32],
     key: Rc<VerifyingKey>,
     message: Vec<u8>,
 }
@@ -85,6 +93,9 @@ impl Provider {
     ) -> Result {
         let SignatureState { key, message } = self.table.get(state)?;
         let signature = Signature(key.sign(message));
+        if let Some(witness) = &self.witness {
+            witness.note(&key.public(), message, &signature.0);
+        }
         self.table.open(memory, result, signature)
     }
 
@@ -99,10 +110,10 @@ impl Provider {
         key: u32,
         result: u32,
     ) -> Result {
-        let PublicKey::Ed25519(_, key) = self.table.get(key)? else {
+        let PublicKey::Ed25519(public, key) = self.table.get(key)? else {
             return Err(Errno::InvalidHandle);
         };
-        let state = VerificationState { key: key.clone(), message: Vec::new() };
+        let state = VerificationState { public: *public, key: key.clone(), message: Vec::new() };
         self.table.open(memory, result, state)
     }
 
@@ -124,8 +135,9 @@ impl Provider {
         signature: u32,
     ) -> Result {
         let Signature(signature) = *self.table.get(signature)?;
-        let VerificationState { key, message } = self.table.get(state)?;
-        require(key.verify(message, &signature), Errno::VerificationFailed)
+        let VerificationState { public, key, message } = self.table.get(state)?;
+        let known = self.witness.as_ref().is_some_and(|it| it.saw(public, message, &signature));
+        require(known || key.verify(message, &signature), Errno::VerificationFailed)
     }
 
     pub fn signature_verification_state_close(

@@ -29,7 +29,8 @@ pub fn run(subject: &dyn Subject, compartment: Compartment, seed: u64) -> Sent<u
 }
 
 /// `watcher` sees each input that decodes, its output, and the keep's identity.
-fn run_watched(
+#[doc(hidden)]
+pub fn run_watched(
     subject: &dyn Subject,
     compartment: Compartment,
     seed: u64,

@@ -2,9 +2,15 @@
 
 use crate::Region::Compartment;
 use splitbft_runner::abi::Span;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 const STDERR: u32 = 2;
+const BAD_DESCRIPTOR: u32 = 8;
 const BAD_ADDRESS: u32 = 21;
+const IO_ERROR: u32 = 29;
+
+/// What is left of the seed. With no more than that, a compartment is deterministic after its boot.
+static UNDRAWN: AtomicU32 = AtomicU32::new(32);
 
 #[repr(C)]
 struct Vector {
@@ -56,17 +62,26 @@ fn transfer(call: Transfer, descriptor: u32, vectors: u32, count: u32, result: u
 
 #[unsafe(export_name = "wasi_snapshot_preview1.fd_read")]
 extern "C" fn read(descriptor: u32, vectors: u32, count: u32, result: u32) -> u32 {
+    if descriptor != 0 {
+        return BAD_DESCRIPTOR;
+    }
     transfer(fd_read, descriptor, vectors, count, result).unwrap_or(BAD_ADDRESS)
 }
 
 #[unsafe(export_name = "wasi_snapshot_preview1.fd_write")]
 extern "C" fn write(descriptor: u32, vectors: u32, count: u32, result: u32) -> u32 {
+    if descriptor != 1 {
+        return BAD_DESCRIPTOR;
+    }
     transfer(fd_write, descriptor, vectors, count, result).unwrap_or(BAD_ADDRESS)
 }
 
 #[unsafe(export_name = "wasi_snapshot_preview1.random_get")]
 extern "C" fn random(buffer: u32, length: u32) -> u32 {
     let Some(buffer) = Compartment.locate(Span::new(buffer, length)) else { return BAD_ADDRESS };
+    if UNDRAWN.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(length)).is_err() {
+        return IO_ERROR;
+    }
     // SAFETY: the buffer lies in the compartment's region.
     unsafe { random_get(buffer, length) }
 }
