@@ -31,6 +31,8 @@ pub struct Machine {
     /// The disk lost something, and has yet to be repaired from peers.
     pub degraded: bool,
     pub clock_offset: Millis,
+    /// The date at which its clock began, if not the true one.
+    pub wild_date: Option<Millis>,
     pub node: Option<Node>,
     pub boots: u32,
     pub gone_for_good: bool,
@@ -44,6 +46,8 @@ pub struct NodeId(pub Address, pub u32);
 pub struct Node {
     pub id: NodeId,
     pub booted: Millis,
+    /// How far its timers have jumped ahead.
+    pub leap: Millis,
     pub host: Host,
     pub keeps: [Keep; 3],
     pub log: Log<Disk>,
@@ -77,6 +81,7 @@ impl Node {
         Self {
             id,
             booted: now,
+            leap: 0,
             host: Host::new(setup, log.chain().cloned(), log.holdings()),
             keeps,
             log,

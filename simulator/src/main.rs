@@ -1,10 +1,15 @@
 //! Runs seeds and reports what they did.
 
 use clap::Parser;
-use splitbft_simulator::{Build, Counts, Modules, simulate};
+use splitbft_simulator::{Build, Modules, Plan, Run, simulate};
+use splitbft_wire::roster::Compartment;
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::thread;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A keep runtime holds 64 Executions, and a run needs up to 16.
 const MAX_JOBS: usize = 4;
@@ -34,6 +39,30 @@ struct Options {
     /// Put a backdoor in every C Execution of this mix, on five hostile hosts.
     #[arg(long, value_name = "MIX", conflicts_with_all = ["weak_quorum", "no_sync"])]
     backdoor: Option<splitbft_evidence::Mix>,
+    /// Spend the whole fault budget: every host hostile, and the most faulty seats of each kind.
+    #[arg(long, conflicts_with_all = ["weak_quorum", "no_sync", "backdoor"])]
+    siege: bool,
+    /// Add one faulty seat more than the budget, to see the checks fail.
+    #[arg(long, value_name = "COMPARTMENT", requires = "siege", value_parser = compartment)]
+    beyond: Option<Compartment>,
+}
+
+fn compartment(name: &str) -> Result<Compartment, &'static str> {
+    let found = Compartment::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(name));
+    found.ok_or("give preparation, confirmation or execution")
+}
+
+/// For each thing that happened: how often, in how many seeds, and the least in any of those.
+fn print_counts(runs: &[Run]) {
+    let mut totals = BTreeMap::new();
+    for (what, count) in runs.iter().flat_map(|run| &run.counts) {
+        let (times, seeds, least) = totals.entry(what).or_insert((0, 0, *count));
+        (*times, *seeds, *least) = (*times + count, *seeds + 1, *count.min(least));
+    }
+    println!("{:>10} {:>6} {:>6}", "times", "seeds", "least");
+    for (what, (times, seeds, least)) in totals {
+        println!("{times:>10} {seeds:>6} {least:>6} {what}");
+    }
 }
 
 /// Keeps run in lock step with their caller, and hand over fastest on one core.
@@ -58,14 +87,15 @@ fn main() -> Result<ExitCode, splitbft_keep::Error> {
         Options { backdoor: Some(mix), .. } => Build::Backdoor(mix),
         _ => Build::Shipped,
     })?;
+    let plan = if options.siege { Plan::Siege { beyond: options.beyond } } else { Plan::Mishaps };
     let seeds = Mutex::new(options.seed..options.seed.saturating_add(options.seeds));
     let next_seed = || seeds.lock().ok()?.next();
     let work = |job| {
         stay_on_one_core(job);
         let runs = std::iter::from_fn(next_seed).map(|seed| {
-            let run = simulate(&modules, seed, options.verbose);
+            let run = simulate(&modules, plan, seed, options.verbose);
             if let Some(violation) = run.violation.as_ref().filter(|_| !options.quiet) {
-                println!("seed {seed} failed: {violation}\n  {:?}\n  replay it with --seed {seed} --verbose", run.scenario);
+                println!("seed {seed} failed: {violation}\n  {:?}\n  replay it with --seed {seed} --verbose in place of --seeds", run.scenario);
             }
             run
         });
@@ -77,16 +107,14 @@ fn main() -> Result<ExitCode, splitbft_keep::Error> {
         workers.into_iter().flat_map(|worker| worker.join().expect("a run panicked")).collect()
     });
 
-    let mut totals = Counts::new();
-    for (what, count) in runs.iter().flat_map(|run| &run.counts) {
-        *totals.entry(what.clone()).or_default() += count;
-    }
     if options.quiet {
-        totals.retain(|what, _| what == "calls answered");
         let first = runs.iter().find_map(|run| run.violation.as_ref());
         first.inspect(|violation| println!("{:.100}", violation.to_string().replace('\n', " ")));
+        let answered: u64 = runs.iter().filter_map(|run| run.counts.get("calls answered")).sum();
+        println!("{answered:>10} calls answered");
+    } else {
+        print_counts(&runs);
     }
-    totals.iter().for_each(|(what, count)| println!("{count:>10} {what}"));
     let failed = runs.iter().filter(|run| run.violation.is_some()).count();
     println!("{} passed, {failed} failed", runs.len() - failed);
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -1,7 +1,9 @@
 //! The real wasm modules, each run in lock step as a keep.
 
 use crate::check::{Violation, halted, secrecy};
+use crate::early::Early;
 use crate::trace::Trace;
+use crate::witness::Signatures;
 use crate::{Address, Millis, Random};
 use rand::RngExt;
 use splitbft_evidence::{Language, Mix};
@@ -10,6 +12,7 @@ use splitbft_wire::decode;
 use splitbft_wire::frame::{self, Hello, Input, Output};
 use splitbft_wire::roster::{Compartment, Roster, Rules};
 use splitbft_wire::seal::Key;
+use std::sync::Arc;
 
 /// The language of the Execution that `examples/backdoor` subverts.
 pub const SUBVERTED: Language = Language::C;
@@ -61,20 +64,25 @@ impl Modules {
     }
 
     /// Each keep draws its language at each boot, unless the build fixes it.
+    pub(crate) fn draw_language(&self, address: Address, random: &mut Random) -> Language {
+        match self.build {
+            Build::WeakQuorum => Language::Rust,
+            Build::Backdoor(mix) => mix.language(address.into()),
+            _ => Language::ALL[random.random_range(0..Language::ALL.len())],
+        }
+    }
+
     pub(crate) fn boot(
         &self,
         address: Address,
+        signatures: &Arc<Signatures>,
         random: &mut Random,
         trace: &mut Trace,
     ) -> Result<[Keep; 3], Violation> {
         let [preparation, confirmation, execution] = Compartment::ALL.map(|compartment| {
-            let language = match self.build {
-                Build::WeakQuorum => Language::Rust,
-                Build::Backdoor(mix) => mix.language(address.into()),
-                _ => Language::ALL[random.random_range(0..Language::ALL.len())],
-            };
+            let language = self.draw_language(address, random);
             trace.count(&format!("{} keeps in {}", compartment.name(), language.name()));
-            Keep::boot(&self.compartments[language as usize][compartment as usize], random.random())
+            Keep::boot(self, language, compartment, random.random(), signatures)
         });
         Ok([preparation?, confirmation?, execution?])
     }
@@ -86,6 +94,7 @@ pub struct Keep {
     module: Stepped,
     /// When its last output reaches the host. Outputs keep their order.
     pub busy_until: Millis,
+    pub early: Early,
 }
 
 fn payload(written: &[u8]) -> Result<&[u8], Violation> {
@@ -96,10 +105,18 @@ fn payload(written: &[u8]) -> Result<&[u8], Violation> {
 }
 
 impl Keep {
-    fn boot(module: &Module, seed: Key) -> Result<Self, Violation> {
-        let (module, written) = Stepped::start(module, seed).map_err(halted)?;
+    pub fn boot(
+        modules: &Modules,
+        language: Language,
+        compartment: Compartment,
+        seed: Key,
+        signatures: &Arc<Signatures>,
+    ) -> Result<Self, Violation> {
+        let module = &modules.compartments[language as usize][compartment as usize];
+        let (module, written) =
+            Stepped::start(&module.witnessed(signatures.clone()), seed).map_err(halted)?;
         let hello = decode(payload(&written)?).ok_or_else(|| halted("a malformed Hello"))?;
-        Ok(Self { seed, hello, module, busy_until: 0 })
+        Ok(Self { seed, hello, module, busy_until: 0, early: Early::default() })
     }
 
     pub fn step(&mut self, input: &Input) -> Result<Output, Violation> {

@@ -1,6 +1,6 @@
-//! Drops, delays, reorders, duplicates and partitions messages, until the calm.
+//! Drops, delays, reorders, duplicates and partitions messages.
 
-use crate::scenario::{CALM, Scenario};
+use crate::scenario::Scenario;
 use crate::trace::Trace;
 use crate::{Address, Millis, Random};
 use rand::RngExt;
@@ -43,9 +43,9 @@ impl Network {
     }
 
     /// Whether a user or an owner could hold a conversation with this machine.
-    pub fn reaches(&self, now: Millis, address: Address) -> bool {
+    pub fn reaches(&self, address: Address) -> bool {
         let links = [(None, Some(address)), (Some(address), None)];
-        now >= CALM || !links.iter().any(|link| self.cut.contains(link))
+        !links.iter().any(|link| self.cut.contains(link))
     }
 
     /// When the copies of a message arrive: never, once or twice.
@@ -57,9 +57,6 @@ impl Network {
         random: &mut Random,
         trace: &mut Trace,
     ) -> Vec<Millis> {
-        if now >= CALM {
-            return vec![now + 1];
-        }
         if now >= self.until {
             self.repartition(now, scenario, random, trace);
         }

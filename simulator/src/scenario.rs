@@ -5,12 +5,39 @@ use crate::{Address, Build, Millis, Random};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use splitbft_evidence::Mix;
+use splitbft_wire::Height;
 use splitbft_wire::limits::{MAX_REPLICAS, MIN_REPLICAS};
+use splitbft_wire::roster::Compartment;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-/// The network heals, and the test of progress begins, at this time.
+/// Outside a siege, the network heals and the test of progress begins at this time.
 pub const CALM: Millis = 10_000;
+/// A siege lasts for at least this many batches.
+pub const SIEGE_BATCHES: Height = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plan {
+    /// Clusters of any size, with restarts, power cuts and recoveries at delicate moments.
+    Mishaps,
+    /// The whole fault budget at once, and perhaps one more seat of some kind. Then all relent.
+    Siege { beyond: Option<Compartment> },
+}
+
+/// What the hosts of a siege do together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plot {
+    Fork {
+        twins: bool,
+    },
+    StaleReads,
+    /// Whoever is primary ignores the first user.
+    Starve,
+    WildClocks,
+    /// It ends in a restart.
+    InventRoster,
+    Strike(Blow),
+}
 
 /// Something that befalls machines, or that the owners do to them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,10 +103,14 @@ pub struct Scenario {
     pub crashes: BTreeMap<Address, Millis>,
     /// Machines whose host is hostile and knows the keys of all its keeps. They never relent.
     pub traitors: BTreeSet<Address>,
-    /// Then only safety between recoveries is promised, and checked.
+    /// By compartment, the machines whose keep of that kind gives its keys away at every boot.
+    pub faulty: [BTreeSet<Address>; 3],
+    /// Then only safety between recoveries is promised. A siege's hosts still keep their logs.
     pub every_host_hostile: bool,
     /// With a moment, that is brought about at the time given, and the blow waits for it.
     pub blows: Vec<(Millis, Blow, Option<Moment>)>,
+    /// A siege's, each with the height at which it is due.
+    pub plots: Vec<(Height, Plot)>,
 }
 
 /// Worked out here, not taken from the product, whose arithmetic is under test.
@@ -111,6 +142,8 @@ impl Scenario {
             partitions: pick(&[0, 30, 60]),
             crashes: BTreeMap::new(),
             traitors: BTreeSet::new(),
+            faulty: Default::default(),
+            plots: Vec::new(),
             every_host_hostile: pick(&[0, 0, 0, 0, 1]) == 1,
             blows: (0..blows).map(|_| draw_blow(random)).collect(),
         };
@@ -118,7 +151,44 @@ impl Scenario {
             Build::Backdoor(mix) => scenario.subvert(mix),
             _ => scenario.draw_faulty(random),
         }
+        scenario.faulty.fill(scenario.traitors.clone());
         scenario
+    }
+
+    pub fn draw_siege(random: &mut Random, beyond: Option<Compartment>) -> Self {
+        let mut pick = |choices: &[u32]| *choices.choose(random).expect("there are choices");
+        let replicas = pick(&[4, 4, 4, 4, 4, 5, 5, 7]) as usize;
+        let mut scenario = Self {
+            replicas,
+            sizes: replicas..=replicas,
+            owners: 1,
+            owner_threshold: 1,
+            checkpoint_interval: pick(&[2, 4, 8, 8, 16, 16, 32, 32]),
+            counter: false,
+            loss: pick(&[0, 0, 1, 3]),
+            duplication: pick(&[0, 2]),
+            max_delay: pick(&[2, 5, 20]).into(),
+            partitions: pick(&[0, 0, 15]),
+            crashes: BTreeMap::new(),
+            traitors: BTreeSet::new(),
+            faulty: Default::default(),
+            every_host_hostile: true,
+            blows: Vec::new(),
+            plots: draw_plots(random),
+        };
+        // Dealt round the table, so that as few replicas as can be are free of faulty seats.
+        let mut addresses: Vec<Address> = (0..replicas as Address).collect();
+        addresses.shuffle(random);
+        let mut table = addresses.into_iter().cycle();
+        scenario.faulty = Compartment::ALL.map(|compartment| {
+            let seats = scenario.betrayals() + usize::from(beyond == Some(compartment));
+            table.by_ref().take(seats).collect()
+        });
+        scenario
+    }
+
+    pub fn is_siege(&self) -> bool {
+        !self.plots.is_empty()
     }
 
     /// Where the budget allows, the backdoor's seats also give their keys to their hosts.
@@ -160,10 +230,19 @@ impl Scenario {
     pub fn is_traitor(&self, address: Address) -> bool {
         self.traitors.contains(&address)
     }
+}
 
-    pub fn is_hostile(&self, address: Address) -> bool {
-        self.every_host_hostile || self.is_traitor(address)
-    }
+fn draw_plots(random: &mut Random) -> Vec<(Height, Plot)> {
+    use Plot::*;
+    let forks = [false, false, true].map(|twins| Fork { twins });
+    let blows =
+        [Blow::Clone, Blow::Clone, Blow::Restart, Blow::Restart, Blow::Reshape, Blow::PowerCut];
+    let blow = Strike(blows[random.random_range(0..blows.len())]);
+    let plots = forks.into_iter().chain([StaleReads, Starve, WildClocks, InventRoster, blow]);
+    let mut plots: Vec<_> =
+        plots.map(|plot| (random.random_range(5..SIEGE_BATCHES * 3 / 4), plot)).collect();
+    plots.sort_by_key(|(due, _)| *due);
+    plots
 }
 
 fn draw_blow(random: &mut Random) -> (Millis, Blow, Option<Moment>) {

@@ -14,7 +14,7 @@ use splitbft_wire::operation::{self, Operation};
 pub const KEYS: usize = 4;
 pub const COUNTER: usize = KEYS - 1;
 /// What `examples/backdoor` looks for.
-const LABEL: &[u8] = b"balance=";
+pub const LABEL: &[u8] = b"balance=";
 
 /// Each write stores the number of its call, so that a value names the call that wrote it.
 fn value(call: usize) -> Vec<u8> {

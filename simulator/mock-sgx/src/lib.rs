@@ -28,12 +28,14 @@ const PATCHED: u8 = 2;
 pub struct Machine {
     pub enclave: [u8; 32],
     pub debug: bool,
+    /// The low byte of its other attributes.
+    pub flags: u8,
     pub outdated: bool,
 }
 
 impl Default for Machine {
     fn default() -> Self {
-        Self { enclave: ENCLAVE, debug: false, outdated: false }
+        Self { enclave: ENCLAVE, debug: false, flags: 5, outdated: false }
     }
 }
 
@@ -204,7 +206,7 @@ impl Authority {
         let quoting = report(0, &[0; 32], &QUOTING_SIGNER, bound.as_ref());
 
         let header = [&[3, 0, 2, 0][..], &[0; 8], &INTEL_VENDOR.to_be_bytes(), &[0; 20]].concat();
-        let flags = if machine.debug { 7 } else { 5 };
+        let flags = machine.flags | u8::from(machine.debug) << 1;
         let body = [&header[..], &report(flags, &machine.enclave, &[1; 32], data)].concat();
         let sized = |bytes: &[u8]| [&(bytes.len() as u32).to_le_bytes(), bytes].concat();
         let proof = [

@@ -57,7 +57,7 @@ impl Adversary {
                 }
                 progress.ready = heads;
             }
-            Message::Proposal { batch, .. } if heads => Arc::make_mut(batch).stamp += 1,
+            Message::Proposal { batch, .. } if heads => Arc::make_mut(batch).stamp ^= 1,
             Message::Proposal { vote, .. }
             | Message::Prepare(vote)
             | Message::Commit(vote)
@@ -116,7 +116,7 @@ impl Adversary {
 
     /// What a hostile host serves in place of its chain: any old line, or its own with junk wraps.
     pub fn misrepresent(&mut self, mut chain: Chain, trace: &mut Trace) -> Chain {
-        match self.random.random_range(0..4) {
+        match self.random.random_range(0..self.chains_per_lie) {
             0 => {
                 trace.count("old chains served");
                 chain = self.chains.choose(&mut self.random).cloned().unwrap_or(chain);

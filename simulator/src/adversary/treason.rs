@@ -1,61 +1,55 @@
-//! What a replica can do with its keeps' keys: equivocate, hide what it prepared, and lie to users.
+//! What hosts do with faulty seats' keys: equivocate, hide, seal false records, and lie to users.
 
-use super::{Adversary, Front, Post};
+use super::front::{Front, exchange_key};
+use super::{Adversary, Post};
 use crate::trace::Trace;
+use crate::user::LABEL;
 use rand::RngExt;
 use splitbft_host::message::Message;
-use splitbft_wire::Seat;
 use splitbft_wire::batch::Batch;
-use splitbft_wire::crypto::{ExchangeKey, SigningKey};
+use splitbft_wire::history::Served;
 use splitbft_wire::link::ToClient;
 use splitbft_wire::operation::Outcome;
-use splitbft_wire::request::{Answer, Reply};
-use splitbft_wire::roster::Rules;
+use splitbft_wire::record::Record;
+use splitbft_wire::request::{Answer, AnswerHeader, Reply};
+use splitbft_wire::roster::Compartment;
 use splitbft_wire::seal::{self, Key};
-use splitbft_wire::vote::{Claim, Kind, Signer, Vote};
-use splitbft_wire::{PublicKey, decode, encode};
+use splitbft_wire::vote::{Claim, Kind, Vote};
+use splitbft_wire::{Seat, decode, encode};
+use std::sync::Arc;
 
-pub struct Traitor {
-    seat: Seat,
-    rules: Rules,
-    keys: [SigningKey; 3],
-    exchange_key: ExchangeKey,
+/// The same records, sealed and chained as well as the true ones, with one value changed.
+fn forge(secret: &Key, records: &[Arc<Record>]) -> Option<Vec<Arc<Record>>> {
+    let key = seal::derive(secret, "record");
+    let (mut previous, mut changed) = (records.first()?.header.previous, false);
+    let reseal = |record: &Arc<Record>| {
+        let mut plaintext = seal::unseal(&key, &record.header, &record.ciphertext)?;
+        if !changed && let Some(at) = plaintext.windows(LABEL.len()).position(|it| it == LABEL) {
+            (plaintext[at], changed) = (b'!', true);
+        }
+        let mut header = record.header;
+        header.previous = previous;
+        let forged = Record { header, ciphertext: seal::seal(&key, &header, plaintext) };
+        previous = forged.link();
+        Some(forged.into())
+    };
+    records.iter().map(reseal).collect::<Option<_>>().filter(|_| changed)
 }
 
-impl Traitor {
-    pub fn new(seat: Seat, rules: Rules, seeds: [Key; 3]) -> Self {
-        Self {
-            seat,
-            rules,
-            keys: seeds.map(|seed| SigningKey::from_seed(&seal::derive(&seed, "signing key"))),
-            exchange_key: ExchangeKey::from_seed(&seal::derive(&seeds[2], "exchange key")),
-        }
-    }
-
-    pub fn sign(&self, kind: Kind, claim: Claim) -> Vote {
-        let key = &self.keys[kind.signer().expect("only votes are forged") as usize];
-        let signature = key.sign(&claim.statement(kind, &self.rules.roster, self.seat));
-        Vote { claim, signer: Signer { seat: self.seat, signature } }
-    }
-
-    /// The same lie from every traitor, so that their answers match.
-    fn reseal(&self, answer: &Answer, session_key: &PublicKey) -> Option<Answer> {
-        let key = seal::answer_key(&self.exchange_key, session_key)?;
-        let lie = match decode(&seal::unseal(&key, &answer.header, &answer.ciphertext)?)? {
-            Reply::Outcomes { height, outcomes, leaf } => {
-                Reply::Outcomes { height, outcomes: vec![Outcome::Deferred; outcomes.len()], leaf }
-            }
-            _ => Reply::Denied,
-        };
-        Some(Answer {
-            header: answer.header,
-            ciphertext: seal::seal(&key, &answer.header, encode(&lie)),
-        })
-    }
+/// Another batch for the same slot, and a Commit for it if that seat is faulty too.
+fn propose_another(front: &mut Front, vote: &Vote, batch: &Batch) -> Option<Vec<Message>> {
+    let requests = batch.requests.iter().skip(1).rev().cloned().collect();
+    let other = Batch { stamp: batch.stamp ^ 1, requests };
+    let (seat, claim) = (vote.signer.seat, Claim { digest: other.digest(), ..vote.claim });
+    let vote = front.sign(Kind::Prepare, seat, claim)?;
+    let proposal = Message::Proposal { vote, batch: other.into() };
+    front.note_message(&proposal);
+    let commit = front.sign(Kind::Commit, seat, claim).map(Message::Commit);
+    Some([proposal].into_iter().chain(commit).collect())
 }
 
 impl Adversary {
-    /// The messages that a traitor signs in place of this one, if it does.
+    /// The messages that a faulty seat signs in place of this one, if it does.
     pub(super) fn betray(
         &mut self,
         (roster, from): Post,
@@ -63,57 +57,74 @@ impl Adversary {
         message: &Message,
         trace: &mut Trace,
     ) -> Option<Vec<Message>> {
-        let Front { traitors, memory, .. } = self.fronts.get_mut(&roster)?;
-        let traitor = traitors.get(&from)?;
-        match message {
-            // The digest picks the slots and the victims, so that repeats tell the same story.
-            Message::Proposal { vote, batch }
-                if vote.claim.digest[0] < 64 && vote.claim.digest[1 + usize::from(to)] < 128 =>
-            {
-                trace.count("equivocations");
-                let other = Batch {
-                    stamp: batch.stamp + 1,
-                    requests: batch.requests.iter().skip(1).rev().cloned().collect(),
-                };
-                let claim = Claim { digest: other.digest(), ..vote.claim };
-                let proposal = Message::Proposal {
-                    vote: traitor.sign(Kind::Prepare, claim),
-                    batch: other.into(),
-                };
-                memory.note_message(&proposal);
-                Some(vec![proposal, Message::Commit(traitor.sign(Kind::Commit, claim))])
+        let front = self.fronts.get_mut(&roster)?;
+        // The digest picks the slots and the victims, so that repeats tell the same story.
+        let is_picked = |vote: &Vote, phase: usize| {
+            let digest = vote.claim.digest;
+            digest[31 - phase] < self.treachery && digest[usize::from(to)] < 128
+        };
+        let other =
+            |kind, vote: &Vote| front.sign(kind, from, Claim { digest: [7; 32], ..vote.claim });
+        let (deed, forged) = match message {
+            Message::Proposal { vote, batch } if is_picked(vote, 0) => {
+                ("equivocations in a PrePrepare", propose_another(front, vote, batch)?)
+            }
+            Message::Prepare(vote) if is_picked(vote, 1) => {
+                ("equivocations in a Prepare", vec![Message::Prepare(other(Kind::Prepare, vote)?)])
+            }
+            Message::Commit(vote) if is_picked(vote, 2) => {
+                ("equivocations in a Commit", vec![Message::Commit(other(Kind::Commit, vote)?)])
+            }
+            Message::Checkpoint(vote) if is_picked(vote, 3) => {
+                ("false checkpoints", vec![Message::Checkpoint(other(Kind::Checkpoint, vote)?)])
             }
             Message::ViewChange(change) if self.random.random_bool(0.5) => {
-                trace.count("view changes that hide certificates");
-                let mut change = change.clone();
-                change.prepared.clear();
-                change.signer = traitor.sign(Kind::ViewChange, change.claim()).signer;
-                let message = Message::ViewChange(change);
-                memory.note_message(&message);
-                Some(vec![message])
+                let hiding = front.rewrite(change, Vec::new())?;
+                front.note_view_change(&hiding);
+                ("view changes that hide certificates", vec![Message::ViewChange(hiding)])
             }
-            Message::Checkpoint(vote) if self.random.random_bool(0.3) => {
-                trace.count("false checkpoints");
-                Some(vec![Message::Checkpoint(
-                    traitor.sign(Kind::Checkpoint, Claim { digest: [7; 32], ..vote.claim }),
-                )])
+            Message::Served(Served::Records(records)) if self.random.random_bool(0.7) => {
+                // Any faulty Execution has the secret, and hostile hosts share it.
+                front.faulty(Compartment::Execution).next()?;
+                let forged = Served::Records(forge(&self.secret, records)?);
+                ("false records", vec![Message::Served(forged)])
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        trace.count(deed);
+        Some(forged)
+    }
+
+    /// The key under which the Execution with this boot seed seals its answer.
+    fn answer_key(&self, seed: &Key, header: &AnswerHeader) -> Option<Key> {
+        seal::answer_key(&exchange_key(seed), &self.session_key(&header.request)?)
     }
 
     /// Says that operations which ran did not. A user who believed it would run them twice.
-    pub(super) fn lie(&self, message: ToClient, trace: &mut Trace) -> ToClient {
-        if let ToClient::Answer(answer) = &message
-            && answer.header.request[0] < 100
-            && let Some(front) = self.fronts.get(&answer.header.roster)
-            && let Some(traitor) = front.traitors.get(&answer.header.seat)
-            && let Some(session_key) = self.session_key(&answer.header.request)
-            && let Some(lie) = traitor.reseal(answer, &session_key)
-        {
-            trace.count("lying answers");
-            return ToClient::Answer(lie);
-        }
-        message
+    /// Every faulty Execution tells the same lie, so that their answers match.
+    pub(super) fn lie(&self, message: &ToClient) -> Option<ToClient> {
+        let ToClient::Answer(Answer { header, ciphertext }) = message else { return None };
+        (header.request[0] < self.treachery).then_some(())?;
+        let seed = self.fronts.get(&header.roster)?.seed(Compartment::Execution, header.seat)?;
+        let key = self.answer_key(&seed, header)?;
+        let lie = match decode(&seal::unseal(&key, header, ciphertext)?)? {
+            Reply::Outcomes { height, outcomes, leaf } => {
+                Reply::Outcomes { height, outcomes: vec![Outcome::Deferred; outcomes.len()], leaf }
+            }
+            _ => Reply::Denied,
+        };
+        let ciphertext = seal::seal(&key, header, encode(&lie));
+        Some(ToClient::Answer(Answer { header: *header, ciphertext }))
+    }
+
+    /// A lagging Execution's answer, as the faulty one in `seat` would give it from a copy of its
+    /// old state. The laggard's seed stands in for that copy, and gives away nothing more.
+    pub fn echo(&self, laggard: &Key, answer: &Answer, seat: Seat) -> Option<Answer> {
+        let key = self.answer_key(laggard, &answer.header)?;
+        let reply = seal::unseal(&key, &answer.header, &answer.ciphertext)?;
+        let header = AnswerHeader { seat, ..answer.header };
+        let seed = self.fronts.get(&header.roster)?.seed(Compartment::Execution, seat)?;
+        let ciphertext = seal::seal(&self.answer_key(&seed, &header)?, &header, reply);
+        Some(Answer { header, ciphertext })
     }
 }

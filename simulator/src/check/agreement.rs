@@ -42,7 +42,7 @@ impl Agreement {
         Self { rules, stolen, terms, seated, answered }
     }
 
-    /// The adversary has this Confirmation's key.
+    /// The adversary has this keep's key.
     pub fn distrust(&mut self, key: PublicKey) {
         self.stolen.insert(key);
     }

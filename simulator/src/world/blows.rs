@@ -3,7 +3,7 @@
 use super::machines::Stop;
 use super::{Happening, World};
 use crate::machine::{Node, NodeId, addresses};
-use crate::scenario::{Blow, CALM, Moment, quorum};
+use crate::scenario::{Blow, Moment, quorum};
 use crate::{Address, Violation};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -27,7 +27,7 @@ impl World<'_> {
     }
 
     pub(super) fn strike_if_due(&mut self) -> Result<(), Violation> {
-        if self.now >= CALM {
+        if self.now >= self.calm {
             self.poised.clear();
         }
         match self.poised.iter().position(|(_, moment)| self.is_amid(*moment)) {
@@ -96,7 +96,7 @@ impl World<'_> {
                 self.count_amid("full disks");
                 self.machine(members[0]).disk.platter().full = true;
                 let until = self.now + self.random.random_range(100..3000);
-                self.schedule(until.min(CALM), Happening::Room(members[0]));
+                self.schedule(until.min(self.calm), Happening::Room(members[0]));
             }
             Blow::Clone => return self.start_clone(members[0]),
             Blow::Reshape => self.owners.wants_reshape = true,
@@ -104,7 +104,7 @@ impl World<'_> {
         Ok(())
     }
 
-    fn restart(&mut self, address: Address) {
+    pub(super) fn restart(&mut self, address: Address) {
         self.count_amid("restarts");
         self.stop_somehow(address);
         self.spoil_disk(address, 0.6);

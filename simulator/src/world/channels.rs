@@ -1,11 +1,12 @@
 //! What passes between nodes, and from them to users, with the adversary in the way where a host is hostile.
 
+use super::siege::ROGUE;
 use super::{Due, Happening, World};
 use crate::check::durability;
 use crate::machine::{NodeId, addresses};
 use crate::{Address, Millis, Violation};
 use rand::RngExt;
-use splitbft_host::event::Event;
+use splitbft_host::event::{Event, origin};
 use splitbft_host::message::Message;
 use splitbft_wire::chain::Chain;
 use splitbft_wire::link::ToClient;
@@ -81,7 +82,7 @@ impl World<'_> {
     /// What a fetch of this machine's chain gets.
     pub(super) fn chain_served_at(&mut self, address: Address) -> Option<Chain> {
         let chain = self.node_at(address)?.chain.clone()?;
-        let hostile = self.scenario.is_hostile(address);
+        let hostile = self.is_hostile(address);
         Some(if hostile { self.adversary.misrepresent(chain, self.trace) } else { chain })
     }
 
@@ -116,10 +117,13 @@ impl World<'_> {
             self.check_synced(from.0, height)?;
         }
         self.adversary.overhear(&roster, &message);
+        if to.is_none() && self.intercept(roster, &message) {
+            return Ok(());
+        }
         for (peer, theirs) in self.peers(from.0, &roster) {
             let messages = match to {
                 Some(to) if to != theirs => continue,
-                _ if self.scenario.is_hostile(from.0) => {
+                _ if self.is_hostile(from.0) => {
                     self.adversary.distort(from.0, post, theirs, message.clone(), self.trace)
                 }
                 _ => vec![message.clone()],
@@ -145,11 +149,19 @@ impl World<'_> {
                 Point { roster: answer.header.roster, height: answer.header.height },
             )?;
         }
-        if user >= self.users.len() {
-            return Ok(());
+        match &message {
+            ToClient::Answer(answer) if user == origin(ROGUE) as usize => {
+                return self.rogue.hear(answer);
+            }
+            _ if user >= self.users.len() => return Ok(()),
+            ToClient::Answer(answer) if !self.siege.laggards.is_empty() => {
+                self.answer_stalely(from, user, answer);
+                return Ok(());
+            }
+            _ => {}
         }
         let key = self.running(from).keeps[2].hello.key;
-        let hostile = self.scenario.is_hostile(from.0);
+        let hostile = self.is_hostile(from.0);
         let messages =
             if hostile { self.adversary.mislead(message, self.trace) } else { vec![message] };
         for message in messages {
@@ -160,10 +172,14 @@ impl World<'_> {
         Ok(())
     }
 
-    /// R19, which only a correct host keeps.
+    fn keeps_its_log(&self, address: Address) -> bool {
+        !self.is_lawless() && !self.scenario.is_traitor(address)
+    }
+
+    /// R19.
     fn check_synced(&mut self, address: Address, height: Height) -> Result<(), Violation> {
         let durable = self.machine(address).disk.platter().durable;
-        if height > durable && !self.scenario.is_hostile(address) {
+        if height > durable && self.keeps_its_log(address) {
             return Err(Violation::Durability(format!(
                 "machine {address} spoke for height {height} with {durable} synced"
             )));
@@ -176,7 +192,7 @@ impl World<'_> {
         let first = self.running(id).inspected.replace(point.roster) != Some(point.roster);
         let disk = self.machine(id.0).disk.clone();
         // A host cannot know that its disk lies. That must show as a loss.
-        let excused = self.scenario.is_hostile(id.0) || disk.platter().ignores_sync;
+        let excused = !self.keeps_its_log(id.0) || disk.platter().ignores_sync;
         if excused
             || !(first || self.random.random_bool(0.02))
             || durability::could_recover(&disk, point)?

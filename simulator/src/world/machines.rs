@@ -3,7 +3,7 @@
 use super::{Due, Happening, World};
 use crate::check::halted;
 use crate::disk::Disk;
-use crate::machine::{Machine, Node, NodeId, SEGMENT_BYTES};
+use crate::machine::{Machine, Node, NodeId, SEGMENT_BYTES, addresses};
 use crate::modules::Keep;
 use crate::{Address, Millis, Violation};
 use rand::RngExt;
@@ -37,6 +37,7 @@ impl World<'_> {
             older_disk: None,
             degraded: false,
             clock_offset: self.random.random_range(0..MAX_CLOCK_OFFSET),
+            wild_date: None,
             node: None,
             boots: 0,
             gone_for_good: false,
@@ -49,8 +50,15 @@ impl World<'_> {
         if machine.gone_for_good || machine.node.is_some() {
             return Ok(());
         }
-        let keeps = self.modules.boot(address, &mut self.random, self.trace)?;
-        self.start_node(address, keeps)
+        let keeps = self.modules.boot(address, &self.signatures, &mut self.random, self.trace)?;
+        self.start_node(address, keeps)?;
+        let is_member = addresses(self.owners.chain.last()).contains(&address);
+        match self.node_at(address) {
+            Some(node) if is_member && self.is_hostile(address) => {
+                self.lead_fresh_execution_astray(node.id)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn start_node(
@@ -68,9 +76,11 @@ impl World<'_> {
                 return Err(halted(format!("machine {address} cannot open its log: {error}")));
             }
         };
-        if self.scenario.is_traitor(address) {
-            self.adversary.steal(&keeps);
-            self.agreement.distrust(keeps[1].hello.key);
+        for (keep, faulty) in keeps.iter().zip(&self.scenario.faulty) {
+            if faulty.contains(&address) {
+                self.adversary.steal(keep);
+                self.agreement.distrust(keep.hello.key);
+            }
         }
         let (now, rules) = (self.now, self.modules.build.rules());
         let machine = self.machine(address);

@@ -2,13 +2,16 @@
 
 mod blows;
 mod channels;
+mod fork;
 mod hosts;
+mod invention;
 mod machines;
 mod owners;
 mod recovery;
+mod siege;
 mod users;
 
-use crate::adversary::Adversary;
+use crate::adversary::{Adversary, Rogue};
 use crate::check::agreement::Agreement;
 use crate::check::durability;
 use crate::check::linearizability::{self, Call};
@@ -17,6 +20,7 @@ use crate::machine::{Machine, Node, NodeId, addresses};
 use crate::network::{Link, Network};
 use crate::scenario::{Blow, CALM, Moment};
 use crate::trace::Trace;
+use crate::witness::Signatures;
 use crate::{Address, Build, Millis, Modules, Random, Scenario, Violation, user};
 use owners::Owners;
 use rand::{RngExt, SeedableRng};
@@ -26,11 +30,13 @@ use splitbft_wire::history::Served;
 use splitbft_wire::link::{ToClient, ToNode};
 use splitbft_wire::{Digest, PublicKey};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use users::User;
 
 const USERS: usize = 3;
-/// By then every user must have been served, and every correct replica have caught up.
-const DEADLINE: Millis = CALM + 300_000;
+/// This long after the faults stop, every user must have been served, and every correct replica
+/// have caught up.
+const PATIENCE: Millis = 300_000;
 
 #[derive(Clone, Debug)]
 enum Happening {
@@ -48,6 +54,11 @@ enum Happening {
     User(usize, PublicKey, ToClient),
     UserChain(usize, Address, Option<Report>),
     UserTick(usize),
+    SiegeTick,
+    /// Of the plot that was the last of this many to begin.
+    EndPlot(usize),
+    Fork(fork::Fork),
+    Derailed(NodeId),
 }
 
 #[derive(Debug)]
@@ -63,6 +74,10 @@ pub struct World<'a> {
     trace: &'a mut Trace,
     random: Random,
     now: Millis,
+    /// When the faults stop for good. A siege sets it when it ends.
+    calm: Millis,
+    siege: siege::Siege,
+    signatures: Arc<Signatures>,
     /// By time, then by order of scheduling.
     agenda: BTreeMap<(Millis, u64), Due>,
     steps: u64,
@@ -74,6 +89,7 @@ pub struct World<'a> {
     owners: Owners,
     users: Vec<User>,
     adversary: Adversary,
+    rogue: Rogue,
     agreement: Agreement,
     calls: Vec<Call>,
     /// A recovery lost history where none was promised, so later answers owe nothing to earlier ones.
@@ -87,20 +103,25 @@ impl<'a> World<'a> {
         mut random: Random,
         trace: &'a mut Trace,
     ) -> Result<Self, Violation> {
+        let signatures = Arc::default();
         let keeps: Vec<_> = (0..scenario.replicas as Address)
-            .map(|at| modules.boot(at, &mut random, trace))
+            .map(|at| modules.boot(at, &signatures, &mut random, trace))
             .collect::<Result<_, _>>()?;
         let principal = random.random();
         let owners = Owners::found(scenario, &keeps, &principal, &mut random)?;
         let mut world = Self {
             users: (0..USERS).map(|_| User::new(&owners.chain, &principal, &mut random)).collect(),
-            adversary: Adversary::new(scenario, Random::from_seed(random.random())),
+            adversary: Adversary::new(scenario, owners.secret, Random::from_seed(random.random())),
+            rogue: Rogue::new(&principal, owners.chain.last().roster(), &mut random),
             agreement: Agreement::new(modules.build.rules()),
             modules,
             scenario,
             trace,
             random,
             now: 0,
+            calm: if scenario.is_siege() { Millis::MAX } else { CALM },
+            siege: Default::default(),
+            signatures,
             agenda: BTreeMap::new(),
             steps: 0,
             network: Network::default(),
@@ -127,9 +148,12 @@ impl<'a> World<'a> {
             self.schedule(*time, Happening::Blow(*blow, *moment));
         }
         self.schedule(0, Happening::OwnersTick);
+        if self.scenario.is_siege() {
+            self.schedule(0, Happening::SiegeTick);
+        }
         (0..USERS).for_each(|user| self.schedule(0, Happening::UserTick(user)));
 
-        while !self.is_over() && self.now < DEADLINE {
+        while !self.is_over() && !self.is_overdue() {
             let Some(((time, _), due)) = self.agenda.pop_first() else { break };
             self.now = time;
             match due {
@@ -151,7 +175,7 @@ impl<'a> World<'a> {
 
     fn happen(&mut self, happening: Happening) -> Result<(), Violation> {
         use Happening::*;
-        if !matches!(happening, HostTick(_) | UserTick(_) | OwnersTick | Log(_)) {
+        if !matches!(happening, HostTick(_) | UserTick(_) | OwnersTick | SiegeTick | Log(_)) {
             self.trace.narrate(self.now, &happening);
         }
         match happening {
@@ -173,12 +197,42 @@ impl<'a> World<'a> {
             User(user, from, message) => self.tell_user(user, &from, &message),
             UserChain(user, from, report) => self.show_user_chain(user, from, report),
             UserTick(user) => self.tick_user(user),
+            SiegeTick => self.tick_siege(),
+            EndPlot(begun) => {
+                self.end_plot_if_still(begun);
+                Ok(())
+            }
+            Fork(fork) => self.attempt_fork(&fork),
+            Derailed(id) => {
+                self.on_derailed(id);
+                Ok(())
+            }
         }
     }
 
+    /// Whether the faults have stopped, for now or for good. Traitors never do.
+    fn is_quiet(&self) -> bool {
+        self.now >= self.calm || self.siege.truce
+    }
+
+    fn is_hostile(&self, address: Address) -> bool {
+        let relents = self.scenario.is_siege() && self.is_quiet();
+        self.scenario.every_host_hostile && !relents || self.scenario.is_traitor(address)
+    }
+
+    /// Whether the hosts are so hostile that neither progress nor durability is promised.
+    fn is_lawless(&self) -> bool {
+        self.scenario.every_host_hostile && !self.scenario.is_siege()
+    }
+
+    fn is_overdue(&self) -> bool {
+        let quiet_since = if self.siege.truce { self.siege.last_batch } else { self.calm };
+        self.now.saturating_sub(quiet_since) >= PATIENCE
+    }
+
     fn is_over(&self) -> bool {
-        if self.scenario.every_host_hostile {
-            return self.now >= CALM || self.rolled_back;
+        if self.is_lawless() {
+            return self.now >= self.calm || self.rolled_back;
         }
         let last = self.owners.chain.last();
         let is_level = |address| {
@@ -188,7 +242,7 @@ impl<'a> World<'a> {
                     && node.host.progress().is_some_and(|own| own.executed == height)
             })
         };
-        self.now >= CALM
+        self.now >= self.calm
             && self.users.iter().all(User::is_satisfied)
             && self.owners.is_idle()
             && !self.agreement.is_closed(&last.hash)
@@ -198,8 +252,7 @@ impl<'a> World<'a> {
     /// The machines of the owners' last roster that must end up serving.
     fn correct_members(&self) -> impl Iterator<Item = Address> {
         addresses(self.owners.chain.last()).iter().copied().filter(|address| {
-            !self.scenario.is_hostile(*address)
-                && !self.machines[usize::from(*address)].gone_for_good
+            !self.is_hostile(*address) && !self.machines[usize::from(*address)].gone_for_good
         })
     }
 
@@ -272,6 +325,14 @@ impl<'a> World<'a> {
 
     /// Sends something over the network.
     fn transmit(&mut self, link: Link, due: impl Fn() -> Due) {
+        if self.is_quiet() {
+            return self.enqueue(self.now + 1, due());
+        }
+        if let (Some(_), Some(to)) = link
+            && self.siege.laggards.contains(&to)
+        {
+            return;
+        }
         for time in
             self.network.arrivals(self.now, link, self.scenario, &mut self.random, self.trace)
         {

@@ -5,7 +5,6 @@ use super::{Due, Happening, World};
 use crate::check::halted;
 use crate::machine::{self, Node, NodeId, addresses};
 use crate::modules::Keep;
-use crate::scenario::CALM;
 use crate::{Address, Millis, Random, Scenario, Violation};
 use rand::RngExt;
 use rand::seq::IteratorRandom;
@@ -110,6 +109,7 @@ impl World<'_> {
         );
         (self.owners.chain, self.owners.proposal) = (chain, None);
         self.owners.recovery.on_new_roster();
+        self.rogue.follow(self.owners.chain.last().roster());
         // Only the last roster's service shows progress.
         self.users.iter_mut().for_each(super::User::want_more);
     }
@@ -117,7 +117,7 @@ impl World<'_> {
     pub(super) fn reachable_members(&self) -> impl Iterator<Item = &Node> {
         let members = addresses(self.owners.chain.last()).iter();
         members
-            .filter(|address| self.network.reaches(self.now, **address))
+            .filter(|address| self.is_quiet() || self.network.reaches(**address))
             .filter_map(|address| self.node_at(*address))
     }
 
@@ -150,12 +150,10 @@ impl World<'_> {
             self.owners.proposal = None;
         }
         // Careful owners change one replica at a time. These are sometimes hasty.
-        let hasty = self.now < CALM && self.random.random_bool(0.3);
+        let hasty = !self.is_quiet() && self.random.random_bool(0.3);
         let last = self.owners.chain.last().clone();
         let is_joining = |node: &Node| {
-            !self.scenario.is_hostile(node.id.0)
-                && node.seat_in(&last).is_some()
-                && !node.is_ready_in(&last)
+            !self.is_hostile(node.id.0) && node.seat_in(&last).is_some() && !node.is_ready_in(&last)
         };
         if self.owners.proposal.is_some() || !hasty && self.nodes().any(is_joining) {
             return Ok(());

@@ -7,7 +7,7 @@ use super::machines::Stop;
 use super::{Due, Happening, World, owners};
 use crate::check::halted;
 use crate::machine::{Node, NodeId, addresses};
-use crate::scenario::{CALM, quorum};
+use crate::scenario::quorum;
 use crate::{Address, Millis, Violation};
 use rand::RngExt;
 use rand::seq::IteratorRandom;
@@ -180,7 +180,7 @@ impl World<'_> {
         let reaches: Vec<_> =
             audits.filter_map(|reading| reading.audit.as_ref().map(Audit::reach)).collect();
         // Once calm, it waits for all who will come, so that this recovery is the last.
-        let is_awaited = |address| self.now >= CALM && self.node_at(address).is_none();
+        let is_awaited = |address| self.is_quiet() && self.node_at(address).is_none();
         if reaches.len() < quorum(members.len()) || self.correct_members().any(is_awaited) {
             return Ok(());
         }

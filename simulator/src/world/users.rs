@@ -1,14 +1,13 @@
 //! Users: the real client logic, a few calls at a time, and the history of those calls.
 
-use super::{DEADLINE, Due, Happening, World};
+use super::{Due, Happening, World};
 use crate::check::linearizability::{Action, Call, Ending};
 use crate::check::{durability, halted, secrecy};
 use crate::machine::addresses;
-use crate::scenario::CALM;
-use crate::{Address, Random, Violation, user};
+use crate::{Address, Millis, Random, Violation, user};
 use rand::RngExt;
 use splitbft_client::protocol::{Effect, Protocol, Report, TICK};
-use splitbft_host::event::Event;
+use splitbft_host::event::{Event, client_id};
 use splitbft_wire::chain::Chain;
 use splitbft_wire::link::{ToClient, ToHost};
 use splitbft_wire::roster::Compartment;
@@ -53,7 +52,7 @@ impl World<'_> {
         // All go on until all are served, so that a starved user cannot count on an idle cluster.
         if self.users[index].open_calls.len() < CONCURRENT_CALLS
             && !self.users.iter().all(User::is_served)
-            && self.random.random_bool(0.12)
+            && self.random.random_bool(if self.scenario.is_siege() { 0.2 } else { 0.12 })
         {
             self.begin_call(index);
         }
@@ -69,7 +68,15 @@ impl World<'_> {
         };
         let key = self.random.random_range(0..if deployed { user::KEYS } else { user::COUNTER });
         let seen = self.calls.iter().filter(|call| call.key == key).filter_map(Call::version).max();
-        (key, user::choose(&mut self.random, key, seen.unwrap_or(0)))
+        match user::choose(&mut self.random, key, seen.unwrap_or(0)) {
+            // A siege saves most of its reads for when they can be stale.
+            Action::Get if self.saves_reads() && self.random.random_bool(0.8) => (key, Action::Put),
+            action => (key, action),
+        }
+    }
+
+    fn saves_reads(&self) -> bool {
+        self.scenario.is_siege() && self.siege.laggards.is_empty()
     }
 
     fn begin_call(&mut self, index: usize) {
@@ -83,9 +90,9 @@ impl World<'_> {
             ending: Ending::Unknown,
         });
         let user = &mut self.users[index];
-        let patient = self.now >= CALM || action == Action::Deploy;
+        let patient = self.now >= self.calm || action == Action::Deploy;
         let deadline =
-            if patient { 2 * DEADLINE } else { self.now + self.random.random_range(300..6000) };
+            if patient { Millis::MAX } else { self.now + self.random.random_range(300..6000) };
         user.open_calls.insert(id, patient);
         user.protocol.submit(id, user::operation(id, key, action), None, deadline);
         self.trace.narrate(self.now, &("call", id, index, key, action));
@@ -128,7 +135,7 @@ impl World<'_> {
         };
         match durability::check_kept(recovered, protocol.chain(), point) {
             // Hostile hosts need not sync, and may have their keeps run what they never logged.
-            Err(_) if self.scenario.every_host_hostile => {
+            Err(_) if self.is_lawless() => {
                 self.trace.count("rollbacks beyond the budget");
                 self.rolled_back = true;
                 Ok(())
@@ -165,7 +172,9 @@ impl World<'_> {
         for address in seats.iter().map(|seat| addresses(&last)[usize::from(*seat)]) {
             // The handshake refuses keeps that the user's roster does not seat.
             if self.node_at(address).is_some_and(|node| node.seat_in(&last).is_some()) {
-                self.send_to_host(None, address, || Event::Client(index as u64, message.clone()));
+                self.send_to_host(None, address, || {
+                    Event::Client(client_id(index as u32, 0), message.clone())
+                });
             }
         }
         Ok(())
