@@ -38,7 +38,7 @@ class Histories(Case):
         os.kill(primary, signal.SIGKILL)
         self.await_writes()
 
-        report = checker.communicate(timeout=2 * PATIENCE)[0].decode()
+        report = checker.communicate(timeout=2 * PATIENCE)[0].decode().splitlines()[-1]
         print(report, file=sys.stderr)
         self.assertEqual(checker.returncode, 0)
         self.assertEqual(json.loads(report)["errors"], 0)
