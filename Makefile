@@ -22,6 +22,8 @@ MIXES := rust c assemblyscript
 BACKEND := wasmtime
 END_TO_END := access applications backup dev faults ledger owners restarts rollback transactions trust
 
+FUZZED := wire host owner gateway evidence provider runner kv
+
 NAME := supply-chain
 
 SEEDS := 5
@@ -42,6 +44,7 @@ GOFMT := .tools/go/bin/gofmt
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
 .PHONY: model example browser enarx linked deployment backends wasi-crypto
 .PHONY: test-rust test-gateway differential histories patroni kubernetes bench-gateway
+.PHONY: test-limits scale siege fuzz torture history-checker
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
@@ -56,7 +59,7 @@ dev: build ## Run a cluster on this machine until Ctrl-C (ARGS="--replicas 5")
 enarx: ## Build a launcher around Enarx's runtime, with no TEE, for `dev --backend enarx`
 	@python3 tools/enarx.py "$(CARGO_TARGET_DIR)"
 
-test: test-rust test-gateway ## Run the tests
+test: test-rust test-gateway test-limits ## Run the tests
 
 test-rust: wasm-toolchain enarx ## Run only those in Rust (ARGS=part_of_a_name)
 	$(CARGO) test $(CARGO_FLAGS) --no-fail-fast $(ARGS)
@@ -65,13 +68,18 @@ test-gateway: build ## Run only the gateway's, with real clients (ARGS="-k part_
 	@$(FETCH) etcd http-clients
 	$(GATEWAY_TESTS) discover --start-directory gateway/tests --verbose $(ARGS)
 
+test-limits: build ## Run only those of input far past each limit, under caps on memory and CPU
+	$(GATEWAY_TESTS) discover --start-directory client-cli/cli/tests/limits --verbose $(ARGS)
+
 differential: build etcd ## Send the same random requests to etcd 3.7 and the gateway (SEEDS=5)
 	SEEDS=$(SEEDS) $(GATEWAY_TESTS) --verbose differential
 
-histories: build ## Check two gateways' history while the primary dies and an Execution lies
-	@$(FETCH) go
-	$(GO) -C gateway/tests/history build -o "$(CURDIR)/target/history" .
+histories: build history-checker ## Check two gateways' history while the primary dies and an Execution lies
 	$(GATEWAY_TESTS) --verbose histories
+
+torture: build history-checker ## Kill, pause, partition and damage a cluster for an hour (ARGS=--help)
+	PYTHONPATH=bench python3 -m unittest discover --start-directory torture
+	@PYTHONPATH=bench exec python3 torture/torture.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
 example: build ## Run an example (NAME=blockchain, supply-chain, securities or wiki)
 	@exec examples/$(NAME)/run "$(RELEASE)/splitbft"
@@ -97,6 +105,15 @@ deployment: build ## As root: deploy to five network namespaces by ssh, and to a
 simulate: wasm-toolchain ## Run the simulator on 1,000 seeds
 	@$(BUILD) --bin splitbft-simulator
 	"$(RELEASE)/splitbft-simulator" --seeds 1000
+
+siege: wasm-toolchain ## Run it at the full fault budget on 10,000 seeds (ARGS="--seeds 100")
+	@$(BUILD) --bin splitbft-simulator
+	"$(RELEASE)/splitbft-simulator" --siege $(or $(ARGS),--seeds 10000)
+
+fuzz: wasm-toolchain ## Fuzz each of seven targets for 10 minutes (ARGS="disk --seconds 60")
+	@$(BUILD) --bin splitbft-fuzz \
+		$(FUZZED:%=--config profile.release.package.splitbft-%.overflow-checks=true)
+	"$(RELEASE)/splitbft-fuzz" $(ARGS)
 
 model: build ## Check the protocol's model, and replay it on the modules (ARGS=--full)
 	@$(FETCH) cryptography
@@ -138,6 +155,9 @@ wasi-crypto: ## Compare the provider with the wasi-crypto crate, which needs cma
 endurance: build ## Measure a join at 1 GiB, and 10 million overwrites (ARGS=--help)
 	@exec python3 bench/endurance.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
+scale: build ## Measure CPU time and memory at ten times the size, in about 2 minutes (ARGS=--help)
+	@exec python3 bench/scale.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
+
 bench: build etcd ## Compare with a real etcd, in about 4 minutes (ARGS=--help)
 	@exec python3 bench/compare.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
@@ -160,6 +180,11 @@ clean: ## Remove what was built, but keep the fetched tools and any cluster
 # The modules' build script would fetch them too, but cargo hides a build script's progress.
 wasm-toolchain:
 	@$(FETCH) rust zig assemblyscript
+
+history-checker:
+	@$(FETCH) go
+	$(GO) -C gateway/tests/history test .
+	$(GO) -C gateway/tests/history build -o "$(CURDIR)/target/history" .
 
 etcd:
 	@$(FETCH) go

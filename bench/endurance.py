@@ -216,7 +216,7 @@ def processes_by_kind(cluster: Dev) -> list[list[int]]:
         # Other processes come and go.
         with suppress(OSError):
             if int((process / "stat").read_text().rpartition(") ")[2].split()[1]) in nodes:
-                compartment = (process / "cmdline").read_text().rstrip("\0").split("\0")[-1]
+                compartment = (process / "cmdline").read_text().rstrip("\0").split("\0")[-2]
                 found.setdefault(compartment, []).append(int(process.name))
     return [found[kind] for kind in PROCESSES]
 

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Take each rule's check out of the C compartments in turn, and require that `conform` fails."""
+"""Take each rule's check out of the C compartments in turn, and name the test that then fails."""
 
 import argparse
+import json
 import re
 import shlex
 import shutil
@@ -64,8 +65,8 @@ class Laboratory:
         for name in ("support", *COMPARTMENTS):
             shutil.copytree(ROOT / "compartments" / name / "c", sources / name / "c")
 
-    def conforms(self, compartment: str) -> bool:
-        """Build the compartment as its sources stand, and judge it."""
+    def failed_test(self, compartment: str) -> str | None:
+        """Build the compartment as its sources stand, and name the first test that it fails."""
         folder = self.sources / compartment / "c"
         module = self.sources / f"{compartment}.wasm"
         flags = (folder / "compile_flags.txt").read_text().split()
@@ -73,20 +74,21 @@ class Laboratory:
         command: list[str | Path] = [self.zig, "cc", *flags, *MUTANT_FLAGS, "-o", module, *files]
         subprocess.run(command, cwd=folder, check=True)
         judged = subprocess.run(
-            [*self.conform, str(module)], capture_output=True, text=True, check=False
+            [*self.conform, "--json", str(module)], capture_output=True, text=True, check=False
         )
         if judged.returncode not in (0, DOES_NOT_CONFORM):
             raise MutationError(f"conform exited with {judged.returncode}: {judged.stderr}")
-        return judged.returncode == 0
+        failure = json.loads(judged.stdout)["modules"][0].get("failure")
+        return str(failure["check"]) if failure else None
 
-    def survives_without(self, check: Check) -> bool:
-        """Whether every compartment that has the check conforms without it."""
+    def failed_test_without(self, check: Check) -> str | None:
+        """None if every compartment that has the check conforms without it."""
         path = self.sources / check.file
         source = path.read_text()
         rest = source[check.offset :].replace("REQUIRE", "IGNORE", 1)
         path.write_text(source[: check.offset] + rest)
         try:
-            return all(self.conforms(compartment) for compartment in check.compartments())
+            return next(filter(None, map(self.failed_test, check.compartments())), None)
         finally:
             path.write_text(source)
 
@@ -97,13 +99,13 @@ def count_survivors(laboratory: Laboratory, pattern: str) -> int:
     if not checks:
         raise MutationError(f"no check matches {pattern!r}")
     for compartment in sorted({name for check in checks for name in check.compartments()}):
-        if not laboratory.conforms(compartment):
-            raise MutationError(f"{compartment} does not conform even with all its checks")
+        if failed := laboratory.failed_test(compartment):
+            raise MutationError(f"with all its checks, {compartment} fails {failed}")
     survivors = 0
     for check in checks:
-        survived = laboratory.survives_without(check)
-        survivors += survived
-        print(f"{'SURVIVED' if survived else 'caught  '} {check}", flush=True)
+        failed = laboratory.failed_test_without(check)
+        survivors += failed is None
+        print(check, f"fails {failed}" if failed else "SURVIVED", sep="\n    ", flush=True)
     print(f"{len(checks) - survivors} of {len(checks)} mutants caught")
     return survivors
 
