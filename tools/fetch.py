@@ -103,6 +103,8 @@ PINS = {
     "node": Tool(install_from_conda_forge, ("nodejs==26.10.0",)),
     "go": Tool(install_from_conda_forge, ("go-nocgo==1.26.3",)),
     "linters": Tool(install_from_pypi, ("ruff==0.17.8", "mypy==2.5.0", "clang-format==23.1.5")),
+    "cargo-deny": Tool(install_from_conda_forge, ("cargo-deny==0.19.0",)),
+    "cyclonedx": Tool(install_from_pypi, ("cyclonedx-python-lib[json-validation]==11.12.0",)),
     "openssh": Tool(install_from_conda_forge, ("openssh==10.5p1",)),
     "kubernetes-schema": Tool(install_from_pypi, ("kubernetes-validate==1.37.0",)),
     "etcd": Tool(install_from_conda_forge, ("etcd==3.4.16",)),
