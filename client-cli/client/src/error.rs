@@ -50,6 +50,13 @@ pub enum Error {
     Config(String),
 }
 
+impl Error {
+    /// Whether the cluster gave no answer in time. A write may have run even so.
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self, Self::Unavailable(_) | Self::OutcomeUnknown(_))
+    }
+}
+
 /// An operation's output, or why it has none.
 pub fn result_of(outcome: Outcome) -> Result<Vec<u8>, Error> {
     Err(match outcome {

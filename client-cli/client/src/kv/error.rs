@@ -24,7 +24,7 @@ pub enum Error {
 impl Error {
     /// Whether the cluster gave no answer in time. A write may have run even so.
     pub fn is_unanswered(&self) -> bool {
-        matches!(self, Self::Client(crate::Error::Unavailable(_) | crate::Error::OutcomeUnknown(_)))
+        matches!(self, Self::Client(error) if error.is_unanswered())
     }
 }
 
