@@ -5,6 +5,7 @@
 //! module. Only in an enclave is the module's memory hidden from the machine.
 
 mod announce;
+mod cache;
 #[cfg(target_os = "linux")]
 mod confine;
 mod crypto;

@@ -2,7 +2,7 @@
 
 use crate::announce::Announcer;
 use crate::runtime::on_large_stack;
-use crate::{Builtin, Error, Module, Runtime, gramine};
+use crate::{Builtin, Error, Module, Runtime, cache, gramine};
 use rustix::fd::BorrowedFd;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use splitbft_evidence::Opening;
@@ -16,17 +16,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Runs `wasm` on this process's stdin and stdout until it exits. The first frame written
-/// is the evidence.
+/// is the evidence. Compiled code is kept in the folder `cache`.
 ///
 /// On Linux this confines the process for good, and has it killed when the thread that
 /// spawned it ends. Afterwards the caller can write to stderr and exit, and little else.
-pub fn serve(wasm: &[u8], builtins: &[Builtin]) -> Result<(), Error> {
+pub fn serve(wasm: &[u8], builtins: &[Builtin], cache: Option<&Path>) -> Result<(), Error> {
     #[cfg(target_os = "linux")]
     crate::confine::die_with_parent()?;
     // A core dump would put the module's keys and plaintext on disk.
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })
         .map_err(Error::system("disable core dumps"))?;
-    let module = Runtime::new(builtins)?.compile(wasm)?;
+    let module =
+        Runtime::in_place(Place::Process, builtins, cache.and_then(cache::open))?.compile(wasm)?;
     // A confined process can start no thread.
     on_large_stack(|| {
         #[cfg(target_os = "linux")]
@@ -44,7 +45,7 @@ pub fn serve_in_enclave(attestation: &Path, builtins: &[Builtin]) -> Result<(), 
     let start = || {
         let wasm = receive_module().map_err(Error::Stdio)?;
         gramine::check(attestation)?;
-        let module = Runtime::in_place(Place::Enclave, builtins)?.compile(&wasm)?;
+        let module = Runtime::in_place(Place::Enclave, builtins, None)?.compile(&wasm)?;
         on_large_stack(|| run(&module, &wasm, Some(attestation), &announced))
     };
     // Gramine may join stderr to stdout, where the host would take the cause for a frame.

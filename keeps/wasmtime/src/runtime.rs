@@ -9,7 +9,7 @@ use splitbft_runner::{AGREEMENT_MEMORY, Builtin, EXECUTION_MEMORY, RUNNER_MODULE
 use std::io::{Read, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
-use wasmtime::{Caller, Engine, ExternType, InstancePre, Linker, Memory, Store};
+use wasmtime::{Cache, Caller, Engine, ExternType, InstancePre, Linker, Memory, Store};
 
 /// What the imports of one running module work on.
 pub(crate) struct State {
@@ -38,6 +38,7 @@ pub(crate) fn parts<'a>(
 pub struct Runtime {
     linker: Linker<State>,
     place: Place,
+    cache: Option<Cache>,
     builtins: Vec<Builtin>,
     observer: Option<native::Observer>,
     /// Compiled along with the first module that imports the runner.
@@ -46,7 +47,7 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn new(builtins: &[Builtin]) -> Result<Self, Error> {
-        Self::in_place(Place::Process, builtins)
+        Self::in_place(Place::Process, builtins, None)
     }
 
     /// For testing applications, outside any cluster.
@@ -54,11 +55,17 @@ impl Runtime {
         Ok(Self { observer: Some(observer), ..Self::new(builtins)? })
     }
 
-    pub(crate) fn in_place(place: Place, builtins: &[Builtin]) -> Result<Self, Error> {
-        let linker = linker(place).map_err(|error| Error::Engine(format!("{error:#}")))?;
+    pub(crate) fn in_place(
+        place: Place,
+        builtins: &[Builtin],
+        cache: Option<Cache>,
+    ) -> Result<Self, Error> {
+        let linker =
+            linker(place, cache.clone()).map_err(|error| Error::Engine(format!("{error:#}")))?;
         Ok(Self {
             linker,
             place,
+            cache,
             builtins: builtins.to_vec(),
             observer: None,
             applications: Mutex::default(),
@@ -91,15 +98,19 @@ impl Runtime {
         if let Some(applications) = &*compiled {
             return Ok(applications.clone());
         }
-        let applications =
-            Applications::observed(self.place, &self.builtins, self.observer.clone())
-                .map_err(|error| Error::Builtin(format!("{error:#}")))?;
+        let applications = Applications::with(
+            self.place,
+            &self.builtins,
+            self.observer.clone(),
+            self.cache.clone(),
+        )
+        .map_err(|error| Error::Builtin(format!("{error:#}")))?;
         Ok(compiled.insert(applications).clone())
     }
 }
 
-fn linker(place: Place) -> wasmtime::Result<Linker<State>> {
-    let mut linker = Linker::new(&Engine::new(&native::compartment_config(place))?);
+fn linker(place: Place, cache: Option<Cache>) -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::new(&Engine::new(native::compartment_config(place).cache(cache))?);
     wasi::add_to_linker(&mut linker)?;
     crypto::add_to_linker(&mut linker)?;
     native::add_to_linker(&mut linker, |state: &mut State| {

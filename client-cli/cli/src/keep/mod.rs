@@ -52,7 +52,12 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let choice = Choice::parse(&module);
     let serve = || match backend {
         Backend::Wasmtime => {
-            Ok(splitbft_keep::serve(&self::module(compartment, &choice)?, &APPLICATIONS)?)
+            let cache = splitbft_module_builder::user_cache().map(|it| it.join("compiled"));
+            Ok(splitbft_keep::serve(
+                &self::module(compartment, &choice)?,
+                &APPLICATIONS,
+                cache.as_deref(),
+            )?)
         }
         Backend::Enarx | Backend::EnarxSgx => {
             become_launcher(enarx(compartment, &choice, backend)?)

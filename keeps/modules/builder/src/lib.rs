@@ -10,7 +10,7 @@ mod script;
 mod tools;
 
 pub use script::embed;
-pub use tools::{Tools, checkout};
+pub use tools::{Tools, checkout, user_cache};
 
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};

@@ -24,15 +24,19 @@ pub fn checkout(folder: &Path) -> Option<PathBuf> {
     folder.ancestors().find(is_root).map(Path::to_owned)
 }
 
+/// Where `splitbft` keeps what it can make or fetch again.
+pub fn user_cache() -> Option<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+    Some(cache.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("splitbft"))
+}
+
 impl Tools {
     /// Those that the checkout around `folder` pins, or else this build's, in the user's cache.
     pub fn for_folder(folder: &Path) -> Result<Self> {
         if let Some(root) = checkout(folder) {
             return Ok(Self { root });
         }
-        let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
-        let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
-        let root = cache.context("set HOME or XDG_CACHE_HOME")?.join("splitbft");
+        let root = user_cache().context("set HOME or XDG_CACHE_HOME")?;
         let store = || {
             fs::create_dir_all(root.join("tools"))?;
             let script = tempfile::NamedTempFile::new_in(&root)?;

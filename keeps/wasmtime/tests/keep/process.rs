@@ -6,12 +6,16 @@ use splitbft_wire::crypto::sha256;
 use splitbft_wire::frame::{self, Hello};
 use splitbft_wire::roster::Compartment;
 use splitbft_wire::{Version, decode};
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::process::{self, Child, ChildStdout, Command, Stdio};
 use std::{env, fs};
 use tempfile::NamedTempFile;
 
 const MODULE_VARIABLE: &str = "KEEP_TEST_MODULE";
+const CACHE_VARIABLE: &str = "KEEP_TEST_CACHE";
 
 #[test]
 #[ignore = "the other tests run this as their keep process"]
@@ -21,7 +25,8 @@ fn child() {
     // The test harness has written no NUL, so this marks where the keep's output starts.
     let mut stdout = std::io::stdout();
     stdout.write_all(&[0]).and_then(|()| stdout.flush()).unwrap();
-    if let Err(error) = splitbft_keep::serve(&wasm, &builtins()) {
+    let cache = env::var_os(CACHE_VARIABLE).map(PathBuf::from);
+    if let Err(error) = splitbft_keep::serve(&wasm, &builtins(), cache.as_deref()) {
         eprintln!("{error}");
         process::exit(1);
     }
@@ -60,11 +65,16 @@ struct Keep {
 
 impl Keep {
     fn start(wasm: &[u8]) -> Self {
+        Self::cached(wasm, None)
+    }
+
+    fn cached(wasm: &[u8], cache: Option<&Path>) -> Self {
         let mut module = NamedTempFile::new().unwrap();
         module.write_all(wasm).unwrap();
         let mut process = Command::new(env::current_exe().unwrap())
             .args(["process::child", "--exact", "--ignored", "--nocapture"])
             .env(MODULE_VARIABLE, module.path())
+            .envs(cache.map(|folder| (CACHE_VARIABLE, folder)))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -174,15 +184,51 @@ fn a_confined_keep_runs_and_resets_applications_and_reports_their_traps() {
     assert!(code == Some(1) && stderr.contains("`shout`"), "{stderr}");
 }
 
-#[test]
-fn a_confined_keep_compiles_applications_and_outlives_their_failures() {
-    let load_each_read = "(loop $next
+const LOAD_EACH_READ: &str = "(loop $next
       (if (local.tee $count (call $read)) (then
         (i64.store (i32.const 200) (i64.const 10_000_000))
         (call $write_byte (call $run (call $load (i32.const 1000) (local.get $count)) (i32.const 0)
           (i32.const 0) (i32.const 0) (i32.const 2000) (i32.const 2000) (i32.const 200)))
         (br $next))))";
-    let mut keep = boot(&greeting(RUNNER, load_each_read));
+
+/// The inode of each module's file under `folder`.
+fn compiled_in(folder: &Path) -> BTreeMap<PathBuf, u64> {
+    let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = entries(&folder.join("modules")).flat_map(|compiler| entries(&compiler));
+    let modules = files.filter(|file| file.extension().is_none());
+    modules.map(|file| (file.clone(), file.metadata().unwrap().ino())).collect()
+}
+
+#[test]
+fn the_cache_is_used_again_is_mended_and_holds_no_deployed_application() {
+    let application = r#"(module (memory (export "memory") 1)
+      (func (export "splitbft_app_1") (param i32 i32) (result i32) (i32.const 0)))"#;
+    let launch = |cache: &Path| {
+        let mut keep = Keep::cached(&greeting(RUNNER, LOAD_EACH_READ), Some(cache));
+        keep.frame();
+        keep.frame();
+        keep.send(&wat::parse_str(application).unwrap());
+        assert_eq!(keep.read(1), [0]);
+        assert_eq!(keep.finish().0, Some(0));
+    };
+    let folder = tempfile::tempdir().unwrap();
+    launch(folder.path());
+    let first = compiled_in(folder.path());
+    assert_eq!(first.len(), 2, "the compartment and its builtin: {first:?}");
+    launch(folder.path());
+    assert_eq!(compiled_in(folder.path()), first);
+
+    let file = first.keys().next().unwrap();
+    fs::write(file, "torn").unwrap();
+    launch(folder.path());
+    assert_ne!(fs::read(file).unwrap(), b"torn");
+    // No folder can be made under a file.
+    launch(&file.join("cache"));
+}
+
+#[test]
+fn a_confined_keep_compiles_applications_and_outlives_their_failures() {
+    let mut keep = boot(&greeting(RUNNER, LOAD_EACH_READ));
     for (body, status) in [
         ("unreachable", 4),
         ("(loop (br 0)) unreachable", 5),

@@ -50,15 +50,18 @@ pub(super) struct Compiled {
 impl Applications {
     /// After this, nothing opens a file, and only loading a module maps code.
     pub fn compile(place: Place, builtins: &[Builtin]) -> Result<Self> {
-        Self::observed(place, builtins, None)
+        Self::with(place, builtins, None, None)
     }
 
-    pub fn observed(
+    /// Only the builtins go into `on_disk`, since deployed code is secret.
+    pub fn with(
         place: Place,
         builtins: &[Builtin],
         observer: Option<Observer>,
+        on_disk: Option<wasmtime::Cache>,
     ) -> Result<Self> {
-        let engine = builtin_engine(place, MAX_EXECUTIONS * builtins.len().max(1) as u32)?;
+        let instances = MAX_EXECUTIONS * builtins.len().max(1) as u32;
+        let engine = builtin_engine(place, instances, on_disk)?;
         let linker = instance::linker(&engine)?;
         let prepare = |builtin: &Builtin| -> Result<_> {
             let module = Module::new(&engine, builtin.wasm)?;
@@ -108,7 +111,11 @@ impl Applications {
     }
 }
 
-fn builtin_engine(place: Place, instances: u32) -> Result<Engine> {
+fn builtin_engine(
+    place: Place,
+    instances: u32,
+    on_disk: Option<wasmtime::Cache>,
+) -> Result<Engine> {
     // A pool leaves it to the kernel to clear memory, and an enclave cannot trust that.
     if place == Place::Enclave {
         return Engine::new(&deterministic_config(place));
@@ -123,7 +130,7 @@ fn builtin_engine(place: Place, instances: u32) -> Result<Engine> {
         .table_keep_resident(RESIDENT_BYTES)
         // Where the kernel can list the pages that were written, a reset touches only those.
         .pagemap_scan(Enabled::Auto);
-    Engine::new(deterministic_config(place).allocation_strategy(pool))
+    Engine::new(deterministic_config(place).allocation_strategy(pool).cache(on_disk))
 }
 
 /// It has no pool, which would reserve 20 TiB of addresses for the most instances there can be.
