@@ -1,6 +1,7 @@
 //! `splitbft status`: how each replica is, and whether one may go down.
 
 mod diversity;
+mod health;
 mod protection;
 mod report;
 mod text;
@@ -11,6 +12,7 @@ use crate::{connection, dev, exit};
 use anyhow::bail;
 use diversity::Diversity;
 use futures_util::{StreamExt, stream::FuturesUnordered};
+use health::Health;
 use report::Report;
 use splitbft_channels::fetch_chain;
 use splitbft_client::{Absence, ClusterStatus, Config, Error};
@@ -67,17 +69,22 @@ pub async fn as_json(config: Config) -> Result<serde_json::Value, Error> {
 
 /// The report, and whether the cluster is healthy.
 async fn gather(config: &Config, with_history: bool) -> Result<(Report, Result<(), Error>), Error> {
-    let status = match splitbft_client::status(config).await {
-        Err(error @ Error::Unavailable(_)) => return Ok((Report::all_down(config), Err(error))),
-        status => status?,
+    let (mut report, verdict) = match splitbft_client::status(config).await {
+        Err(error @ Error::Unavailable(_)) => (Report::all_down(config), Err(error)),
+        status => {
+            let status = status?;
+            let mut report = Report::new(&status);
+            if with_history {
+                let whole = whole_chain(&status).await;
+                let chain = whole.as_ref().unwrap_or(status.trust.chain());
+                report.diversity = Diversity::of(chain);
+                report.warning = protection::warning(chain);
+            }
+            (report, check_health(&status))
+        }
     };
-    let mut report = Report::new(&status);
-    if with_history {
-        let whole = whole_chain(&status).await;
-        let chain = whole.as_ref().unwrap_or(status.trust.chain());
-        (report.diversity, report.warning) = (Diversity::of(chain), protection::warning(chain));
-    }
-    Ok((report, check_health(&status)))
+    report.health = Some(Health::of(&report.replicas, report.quorum, &verdict));
+    Ok((report, verdict))
 }
 
 /// The node's own word, for a readiness probe.

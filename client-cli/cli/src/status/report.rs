@@ -1,12 +1,13 @@
 //! What `status` found, in the shape of its JSON (`docs/status.md`).
 
-use super::Diversity;
+use super::{Diversity, Health};
 use serde::Serialize;
 use splitbft_channels::{Node, Trust};
 use splitbft_client::{Absence, ClusterStatus, Config, ReplicaStatus};
 
 #[derive(Default, Serialize)]
 pub struct Report {
+    pub health: Option<Health>,
     pub cluster_id: String,
     pub gateway: Option<splitbft_gateway::Url>,
     /// These three are unknown if there is no roster to be had.
@@ -27,6 +28,8 @@ pub struct Replica {
     pub up: bool,
     /// Whether it is up, in the current roster, and holds the state.
     pub ready: bool,
+    /// Whether it is up, and hears too few peers to be in a quorum.
+    pub cut_off: bool,
     pub waiting: bool,
     pub importing: Option<Importing>,
     pub error: Option<String>,
@@ -66,6 +69,7 @@ impl Report {
             status.replicas.iter().map(|one| Replica::new(one, trust)).collect();
         replicas.sort_by_key(|replica| replica.id);
         Self {
+            health: None,
             cluster_id: hex::encode(trust.chain().cluster_id()),
             gateway: None,
             epoch: Some(roster.epoch),
@@ -104,6 +108,7 @@ impl Replica {
         Self {
             up: true,
             ready: host.ready && host.roster == trust.chain().last().hash,
+            cut_off: host.hears.len() + 1 < trust.roster().rules().quorum,
             importing: host.importing.map(|(done, total)| Importing { done, total }),
             pid: Some(host.pid),
             primary: host.primary,

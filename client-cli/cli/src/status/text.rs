@@ -1,6 +1,7 @@
 //! A report as tables and sentences.
 
 use super::diversity::{Diversity, Verdict};
+use super::health::Health;
 use super::report::{Importing, Keep, Replica, Report};
 use std::collections::BTreeMap;
 
@@ -20,7 +21,8 @@ impl Report {
         if let Some(gateway) = &self.gateway {
             heading += &format!("\ngateway {gateway}");
         }
-        let mut sections = vec![heading, self.replica_table()];
+        let mut sections: Vec<_> = self.health.iter().map(Health::to_text).collect();
+        sections.extend([heading, self.replica_table()]);
         if self.replicas.iter().any(|replica| replica.up) {
             sections.push(self.keep_table());
         }
@@ -108,6 +110,7 @@ impl Replica {
             Self { waiting: true, .. } => "waiting",
             Self { up: false, .. } => "down",
             Self { importing: Some(_), .. } => "importing",
+            Self { cut_off: true, .. } => "cut off",
             Self { ready: false, .. } => "behind",
             Self { primary: true, .. } => "primary",
             _ => "backup",

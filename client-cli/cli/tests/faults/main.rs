@@ -22,6 +22,9 @@ fn killing_the_primary_loses_and_repeats_no_write() {
 
     assert_ne!(cluster.primary(), primary);
     let status = cluster.run(&["status"]).exits(0).text();
+    let health =
+        format!("degraded: 3 of 4 replicas serve, and no more may fail. Check replica {primary}.");
+    assert!(status.starts_with(&health), "{status}");
     assert!(status.contains(&format!("Replica {primary} is down: Connection refused")), "{status}");
     assert!(cluster.dev_stderr().contains(&format!("replica {primary} ended")));
 }
