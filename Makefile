@@ -44,7 +44,7 @@ GOFMT := .tools/go/bin/gofmt
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
 .PHONY: model example browser enarx linked deployment backends wasi-crypto
 .PHONY: test-rust test-gateway differential histories patroni kubernetes bench-gateway
-.PHONY: test-limits scale siege fuzz torture history-checker
+.PHONY: test-limits monitoring scale siege fuzz torture history-checker
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
@@ -80,6 +80,9 @@ histories: build history-checker ## Check two gateways' history while the primar
 torture: build history-checker ## Kill, pause, partition and damage a cluster for an hour (ARGS=--help)
 	PYTHONPATH=bench python3 -m unittest discover --start-directory torture
 	@PYTHONPATH=bench exec python3 torture/torture.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
+
+monitoring: build ## Test the alerts and metrics in Prometheus, which must be installed with promtool
+	$(GATEWAY_TESTS) discover --start-directory monitoring --verbose $(ARGS)
 
 example: build ## Run an example (NAME=blockchain, supply-chain, securities or wiki)
 	@exec examples/$(NAME)/run "$(RELEASE)/splitbft"
@@ -202,7 +205,7 @@ lint-python:
 	@$(FETCH) linters rattler
 	$(RUFF) format --check $(PYTHON_FILES)
 	$(RUFF) check $(PYTHON_FILES)
-	$(MYPY) --strict $(filter-out client-cli/cli/tests/% gateway/tests/% %/browse.py,$(PYTHON_FILES))
+	$(MYPY) --strict $(filter-out client-cli/cli/tests/% gateway/tests/% monitoring/% %/browse.py,$(PYTHON_FILES))
 
 # Every build compiles the C with warnings as errors, and the AssemblyScript pedantically.
 lint-c:

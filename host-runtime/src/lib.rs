@@ -14,5 +14,5 @@ mod replica;
 #[cfg(test)]
 mod tests;
 
-pub use host::Host;
+pub use host::{Host, Vitals};
 pub use node::{Error, Launch, Node};

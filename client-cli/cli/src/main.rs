@@ -15,6 +15,7 @@ mod gateway;
 mod import;
 mod keep;
 mod ledger;
+mod logging;
 mod node;
 mod owners;
 mod principal;

@@ -34,6 +34,14 @@ pub struct Host {
     serving: serving::Serving,
 }
 
+/// What an operator watches, beyond the status.
+pub struct Vitals {
+    /// Requests that wait to be executed.
+    pub pending: usize,
+    /// Stable checkpoints for which this Execution had signed another state.
+    pub divergences: u64,
+}
+
 impl Host {
     /// `chain` and `holdings` are those of the log, just opened.
     pub fn new(setup: Setup, chain: Option<Chain>, holdings: Holdings) -> Self {
@@ -104,6 +112,10 @@ impl Host {
 
     pub fn status(&self) -> Option<HostStatus> {
         self.replica.as_ref().map(Replica::status)
+    }
+
+    pub fn vitals(&self) -> Option<Vitals> {
+        self.replica.as_ref().map(Replica::vitals)
     }
 
     /// Whether the cluster may have gone on without this host. The driver should then fetch other
@@ -186,7 +198,7 @@ impl Host {
         self.owners.approvals.clear();
         self.stored = Some(chain.clone());
         if !self.can_follow(&chain) {
-            tracing::warn!("these keeps have no seat in epoch {}", chain.last().roster().epoch);
+            tracing::warn!(epoch = chain.last().roster().epoch, "these keeps have no seat");
             return self.effects.push(Effect::Retire);
         }
         if self.replica.is_some() {
@@ -203,7 +215,7 @@ impl Host {
         };
         // What it has yet to send goes out under the old roster, by the old seats.
         self.effects.append(&mut replica.take_effects());
-        tracing::info!("in seat {seat} of epoch {}", chain.last().roster().epoch);
+        tracing::info!(seat, epoch = chain.last().roster().epoch, "seated");
         self.effects.push(Effect::Enter(chain.clone(), Some(seat)));
         replica.enter(chain, seat);
     }
@@ -241,7 +253,7 @@ impl Host {
         if stored.last().hash != chain.last().hash {
             return self.enter(stored);
         }
-        tracing::info!("in seat {seat} of epoch {}", chain.last().roster().epoch);
+        tracing::info!(seat, epoch = chain.last().roster().epoch, "seated");
         self.effects.push(Effect::Enter(chain, Some(seat)));
     }
 }

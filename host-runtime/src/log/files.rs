@@ -2,9 +2,9 @@
 
 use splitbft_wire::limits::MAX_FRAME;
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 /// Named files. Writes go by offset, so one that failed can be made again.
@@ -35,7 +35,8 @@ pub struct Directory {
 impl Directory {
     /// Creates `path` if it is missing.
     pub fn open(path: PathBuf) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        splitbft_durable::create_directory(&path, 0o700)?;
+        // A node that was killed may have made it, and not synced its name.
         File::open(path.join(".."))?.sync_all()?;
         Ok(Self { path, open: BTreeMap::new() })
     }

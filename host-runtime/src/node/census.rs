@@ -45,8 +45,8 @@ impl<T> Census<T> {
         }
     }
 
-    pub fn leave(&mut self, id: ClientId) {
-        self.open.remove(&id);
+    pub fn retain(&mut self, is_open: impl Fn(&T) -> bool) {
+        self.open.retain(|_, connection| is_open(connection));
     }
 }
 

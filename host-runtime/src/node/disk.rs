@@ -2,12 +2,13 @@
 
 use super::Error;
 use super::driver::{Inbound, Inbox};
+use super::metrics::Tallies;
 use crate::event::Event;
-use crate::log::{Command, Directory, Log};
+use crate::log::{Command, Directory, Log, Report};
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::task::JoinHandle;
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -24,26 +25,34 @@ pub fn spawn(
     mut log: Log<Directory>,
     directory: PathBuf,
     inbox: Inbox,
+    tallies: Tallies,
 ) -> (LogSender, JoinHandle<()>) {
     let (sender, queue) = mpsc::channel::<Vec<Command>>();
     let thread = tokio::task::spawn_blocking(move || {
         let tell = |inbound| drop(inbox.blocking_send(inbound));
         let name = directory.display();
+        tallies.disk_full.set(0);
         while let Ok(first) = queue.recv() {
             log.submit(first.into_iter().chain(queue.try_iter().flatten()));
-            let mut waited = false;
-            while let Err(cause) = log.work(|report| tell(Inbound::Event(Event::Log(report)))) {
+            let began = Instant::now();
+            let report = |report| {
+                if matches!(report, Report::Synced(..)) {
+                    tallies.sync_seconds.observe(began.elapsed().as_secs_f64());
+                }
+                tell(Inbound::Event(Event::Log(report)))
+            };
+            while let Err(cause) = log.work(report) {
                 if !is_full(&cause) || inbox.is_closed() {
                     return tell(Inbound::Failed(Error::Log { directory, cause }));
                 }
-                if !std::mem::replace(&mut waited, true) {
+                if tallies.disk_full.set(1) == 0 {
                     tracing::error!(
                         "the disk is full, so this replica waits for room in {name}: {cause}"
                     );
                 }
                 std::thread::sleep(RETRY);
             }
-            if waited {
+            if tallies.disk_full.set(0) == 1 {
                 tracing::info!("the disk has room again");
             }
         }

@@ -3,6 +3,7 @@
 use super::Error;
 use super::disk::LogSender;
 use super::keep::KeepSender;
+use super::metrics::{Membership, Reading, Tallies};
 use super::network::Network;
 use crate::Host;
 use crate::event::{ClientId, Effect, Event, Now, TICK};
@@ -12,7 +13,7 @@ use splitbft_wire::link::ToClient;
 use splitbft_wire::{Digest, Seat, encode, frame};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant, SystemTime};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{MissedTickBehavior, interval};
 
 /// Peers send heartbeats, so a channel this quiet is dead, and is closed to be dialled again.
@@ -25,6 +26,7 @@ pub enum Inbound {
     FromPeer(Digest, Event),
     Client(ClientId, Outbox),
     Owner(ClientId, Outbox),
+    Probe(oneshot::Sender<Reading>),
     Failed(Error),
 }
 
@@ -35,6 +37,8 @@ pub struct Driver {
     keeps: [KeepSender; 3],
     log: LogSender,
     network: Network,
+    tallies: Tallies,
+    membership: Option<Membership>,
     /// The roster in which this node has a seat.
     roster: Option<Digest>,
     /// Each with the time that it was last heard.
@@ -50,9 +54,15 @@ fn send(outbox: Option<&Outbox>, message: &impl borsh::BorshSerialize) {
 }
 
 impl Driver {
-    pub fn new(host: Host, keeps: [KeepSender; 3], log: LogSender, network: Network) -> Self {
-        let (roster, peers, clients, owners) = Default::default();
-        Self { host, keeps, log, network, roster, peers, clients, owners }
+    pub fn new(
+        host: Host,
+        keeps: [KeepSender; 3],
+        log: LogSender,
+        network: Network,
+        tallies: Tallies,
+    ) -> Self {
+        let (membership, roster, peers, clients, owners) = Default::default();
+        Self { host, keeps, log, network, tallies, membership, roster, peers, clients, owners }
     }
 
     pub async fn run(mut self, mut inputs: mpsc::Receiver<Inbound>) -> Error {
@@ -102,6 +112,7 @@ impl Driver {
             }),
             Inbound::Client(id, outbox) => self.clients.insert(id, outbox).and(None),
             Inbound::Owner(id, outbox) => self.owners.insert(id, outbox).and(None),
+            Inbound::Probe(reply) => reply.send(self.reading()).ok().and(None),
             Inbound::Failed(error) => return Err(error),
         };
         match &event {
@@ -118,12 +129,22 @@ impl Driver {
         Ok(event)
     }
 
+    fn reading(&self) -> Reading {
+        Reading {
+            tallies: self.tallies.clone(),
+            membership: self.membership.clone(),
+            seated: self.host.status().zip(self.host.vitals()),
+            clients: self.clients.len(),
+        }
+    }
+
     fn carry_out(&mut self) -> Result<(), Error> {
         let mut frames: [Vec<u8>; 3] = Default::default();
         let mut commands = Vec::new();
         for effect in self.host.take_effects() {
             match effect {
                 Effect::Keep(compartment, input) => {
+                    self.tallies.keep_inputs[compartment as usize].inc();
                     frame::put(&mut frames[compartment as usize], &input)
                 }
                 Effect::Log(command) => commands.push(command),
@@ -139,6 +160,7 @@ impl Driver {
                 Effect::Enter(chain, seat) => {
                     let roster = chain.last().hash;
                     self.roster = seat.map(|_| roster);
+                    self.membership = Some(Membership::of(&chain));
                     self.peers.clear();
                     self.network.enter(chain, seat)?;
                     self.clients
@@ -149,9 +171,9 @@ impl Driver {
             }
         }
         // A keep or a log that has stopped has also put its failure in the inbox.
-        for (keep, frames) in self.keeps.iter().zip(frames).filter(|(_, frames)| !frames.is_empty())
-        {
-            let _ = keep.send(frames);
+        for (keep, frames) in frames.into_iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+            self.tallies.keep_writes[keep].inc();
+            let _ = self.keeps[keep].send(frames);
         }
         if !commands.is_empty() {
             let _ = self.log.send(commands);

@@ -4,7 +4,9 @@ mod census;
 mod disk;
 mod driver;
 mod keep;
+mod metrics;
 mod network;
+mod probes;
 
 use crate::Host;
 use crate::event::Setup;
@@ -12,6 +14,7 @@ use crate::log::{Directory, Log, SEGMENT_BYTES};
 use driver::Driver;
 use keep::Keep;
 pub use keep::Launch;
+use metrics::Tallies;
 use network::Network;
 use splitbft_channels::{Identity, TlsKey};
 use splitbft_wire::Digest;
@@ -57,6 +60,7 @@ pub struct Node {
     address: SocketAddr,
     log_path: PathBuf,
     cluster_id: Option<Digest>,
+    tallies: Tallies,
     _lock: File,
 }
 
@@ -77,7 +81,14 @@ impl Node {
         let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
         let log_path = directory.join("log");
-        Ok(Self { listener: listener.into(), address, log_path, cluster_id, _lock: lock })
+        Ok(Self {
+            listener: listener.into(),
+            address,
+            log_path,
+            cluster_id,
+            tallies: Tallies::new(),
+            _lock: lock,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -132,15 +143,22 @@ impl Node {
         };
         let host = Host::new(setup, log.chain().cloned(), log.holdings());
         let (inbox, inputs) = mpsc::channel(INBOX);
-        let network = match Network::new(self.listener.clone(), identity, inbox.clone()) {
+        let network = match Network::new(
+            self.listener.clone(),
+            identity,
+            inbox.clone(),
+            self.tallies.clone(),
+        ) {
             Ok(network) => network,
             Err(error) => return error.into(),
         };
-        tracing::info!("listening on {}, and waiting for admission", self.address);
+        self.tallies.keep_starts.inc();
+        tracing::info!(address = %self.address, "listening, and waiting for admission");
         let mut tasks = JoinSet::new();
         let keeps = keeps.map(|keep| keep.spawn(&mut tasks, inbox.clone()));
-        let (log, log_thread) = disk::spawn(log, self.log_path.clone(), inbox);
-        let ended = Driver::new(host, keeps, log, network).run(inputs).await;
+        let (log, log_thread) =
+            disk::spawn(log, self.log_path.clone(), inbox, self.tallies.clone());
+        let ended = Driver::new(host, keeps, log, network, self.tallies.clone()).run(inputs).await;
         // This kills the keeps. The log must be closed before it is opened again.
         tasks.shutdown().await;
         let _ = log_thread.await;

@@ -2,6 +2,8 @@
 
 use super::census::{Census, MAX_CONNECTIONS};
 use super::driver::{Inbound, Inbox};
+use super::metrics::Tallies;
+use super::probes;
 use crate::event::{ClientId, Event};
 use splitbft_channels::{
     Accepted, Acceptor, Channel, Error, Identity, Outbox, Pump, Trust, connect_peer, fetch_chain,
@@ -28,6 +30,7 @@ type Door = (Acceptor, Digest);
 pub struct Network {
     identity: Identity,
     inbox: Inbox,
+    tallies: Tallies,
     door: watch::Sender<Door>,
     polling: watch::Sender<bool>,
     _listening: JoinSet<()>,
@@ -40,12 +43,21 @@ impl Network {
         listener: Arc<TcpListener>,
         identity: Identity,
         inbox: Inbox,
+        tallies: Tallies,
     ) -> Result<Self, Error> {
         let door = watch::Sender::new((Acceptor::new(&identity, None)?, Digest::default()));
         let mut listening = JoinSet::new();
-        listening.spawn(listen(listener, door.subscribe(), inbox.clone()));
+        listening.spawn(listen(listener, door.subscribe(), inbox.clone(), tallies.clone()));
         let polling = watch::Sender::new(false);
-        Ok(Self { identity, inbox, door, polling, _listening: listening, epoch: JoinSet::new() })
+        Ok(Self {
+            identity,
+            inbox,
+            tallies,
+            door,
+            polling,
+            _listening: listening,
+            epoch: JoinSet::new(),
+        })
     }
 
     pub fn enter(&mut self, chain: Chain, seat: Option<Seat>) -> Result<(), Error> {
@@ -63,7 +75,13 @@ impl Network {
             ));
             // One channel for each pair: the lower seat dials.
             if seat.is_some_and(|seat| seat < other) {
-                self.epoch.spawn(dial(address, self.identity.clone(), trust.clone(), inbox));
+                self.epoch.spawn(dial(
+                    address,
+                    self.identity.clone(),
+                    trust.clone(),
+                    inbox,
+                    self.tallies.clone(),
+                ));
             }
         }
         Ok(())
@@ -74,13 +92,18 @@ impl Network {
     }
 }
 
-async fn listen(listener: Arc<TcpListener>, door: watch::Receiver<Door>, inbox: Inbox) {
+async fn listen(
+    listener: Arc<TcpListener>,
+    door: watch::Receiver<Door>,
+    inbox: Inbox,
+    tallies: Tallies,
+) {
     let (mut census, mut connections) = (Census::new(), JoinSet::new());
     loop {
         let accepted = listener.accept().await;
-        while let Some(ended) = connections.try_join_next() {
-            ended.into_iter().for_each(|id| census.leave(id));
-        }
+        while connections.try_join_next().is_some() {}
+        // A task drops its end however it ends.
+        census.retain(|place: &oneshot::Sender<()>| !place.is_closed());
         let (socket, from) = match accepted {
             Ok(accepted) => accepted,
             Err(error) => {
@@ -94,11 +117,8 @@ async fn listen(listener: Arc<TcpListener>, door: watch::Receiver<Door>, inbox: 
             tracing::warn!("refused {from}: {MAX_CONNECTIONS} connections are open");
             continue;
         };
-        let (door, inbox) = (door.borrow().clone(), inbox.clone());
-        connections.spawn(async move {
-            accept(socket, id, door, inbox, displaced).await;
-            id
-        });
+        let door = door.borrow().clone();
+        connections.spawn(accept(socket, id, door, inbox.clone(), tallies.clone(), displaced));
     }
 }
 
@@ -108,13 +128,22 @@ async fn accept(
     id: ClientId,
     (acceptor, roster): Door,
     inbox: Inbox,
+    tallies: Tallies,
     mut displaced: oneshot::Receiver<()>,
 ) {
     let from = socket.peer_addr().map_or("a caller".into(), |address| address.to_string());
-    let accepted = tokio::select! {
-        accepted = acceptor.accept(socket) => accepted,
-        _ = &mut displaced => return,
+    let opening = async {
+        if probes::speaks_http(&socket).await? {
+            probes::serve(socket, &inbox).await;
+            return Ok(None);
+        }
+        acceptor.accept(socket).await.map(Some)
     };
+    let accepted = tokio::select! {
+        accepted = opening => accepted.transpose(),
+        _ = &mut displaced => None,
+    };
+    let Some(accepted) = accepted else { return };
     match accepted {
         Ok(Accepted::Peer(node, channel)) => run_peer(roster, node.seat, channel, &inbox).await,
         Ok(Accepted::Client(channel)) => {
@@ -124,19 +153,20 @@ async fn accept(
             run_caller(id, channel, &inbox, displaced, Inbound::Owner, Event::Owner).await
         }
         Ok(Accepted::RosterServed) => {}
-        Err(error) => note_failure(&from, &error),
+        Err(error) => note_failure(&from, &error, &tallies),
     }
 }
 
-fn note_failure(address: &str, error: &Error) {
+fn note_failure(address: &str, error: &Error, tallies: &Tallies) {
     if error.is_trust_failure() {
-        tracing::warn!("refused {address} in the handshake: {error}");
+        tallies.refused_handshakes.inc();
+        tracing::warn!(address, %error, "refused in the handshake");
     } else {
-        tracing::debug!("no channel with {address}: {error}");
+        tracing::debug!(address, %error, "no channel");
     }
 }
 
-async fn dial(address: String, identity: Identity, trust: Trust, inbox: Inbox) {
+async fn dial(address: String, identity: Identity, trust: Trust, inbox: Inbox, tallies: Tallies) {
     let mut pause = FIRST_REDIAL;
     loop {
         match connect_peer(&address, &identity, &trust).await {
@@ -144,7 +174,7 @@ async fn dial(address: String, identity: Identity, trust: Trust, inbox: Inbox) {
                 run_peer(trust.chain().last().hash, node.seat, channel, &inbox).await;
                 pause = FIRST_REDIAL;
             }
-            Err(error) => note_failure(&address, &error),
+            Err(error) => note_failure(&address, &error, &tallies),
         }
         sleep(pause).await;
         pause = LAST_REDIAL.min(pause * 2);
@@ -170,11 +200,11 @@ async fn poll(address: String, known: Chain, mut polling: watch::Receiver<bool>,
 async fn run_peer(roster: Digest, seat: Seat, channel: Channel, inbox: &Inbox) {
     let (outbox, pump) = Pump::new(channel);
     let _ = inbox.send(Inbound::Peer(roster, seat, outbox)).await;
-    tracing::debug!("connected to seat {seat}");
+    tracing::debug!(seat, "connected to a peer");
     let parse = |frame: &[u8]| Some(Inbound::FromPeer(roster, Event::Peer(seat, decode(frame)?)));
     let cause =
         pump.run(inbox, parse).await.err().map_or("closed".into(), |error| error.to_string());
-    tracing::info!("lost the channel to seat {seat}: {cause}");
+    tracing::info!(seat, %cause, "lost the channel to a peer");
     let _ = inbox.send(Inbound::FromPeer(roster, Event::PeerGone(seat))).await;
 }
 

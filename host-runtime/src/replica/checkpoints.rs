@@ -124,9 +124,10 @@ impl Replica {
         let stable = StableCheckpoint { checkpoint, certificate: certificate.clone() };
         own.retain(|slot, _| *slot > vote.claim.slot);
         if vote.claim != stable.certificate.claim {
+            self.divergences += 1;
             return tracing::error!(
-                "this Execution's state differs from the cluster's at slot {}",
-                vote.claim.slot
+                slot = vote.claim.slot,
+                "this Execution's state differs from the cluster's"
             );
         }
         self.note_closing(&stable);

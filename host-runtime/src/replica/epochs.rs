@@ -98,7 +98,7 @@ impl Replica {
             && let Some(decision) = Decision::ending(batch, epoch.roster())
         {
             let height = closing.head.height;
-            tracing::info!("epoch {} ends at height {height}", epoch.roster().epoch);
+            tracing::info!(epoch = epoch.roster().epoch, height, "the epoch ends");
             self.execution.standing =
                 Standing::Closed(Step { decision, closing: None, wraps }.into());
         }
@@ -162,10 +162,7 @@ impl Replica {
     pub(super) fn on_reopen_output(&mut self, point: Point, output: Output) {
         match output {
             Output::Executed(executed) => {
-                tracing::info!(
-                    "replayed the history that was kept, up to height {}",
-                    point.height - 1
-                );
+                tracing::info!(height = point.height - 1, "replayed the history that was kept");
                 self.take_executed(point, [].into(), *executed);
             }
             _ => tracing::error!("Execution refused to end the recovery: {output:?}"),

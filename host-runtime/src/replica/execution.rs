@@ -143,8 +143,9 @@ impl Replica {
                     Output::Refused(Refusal::BadSigner(seat)) => self.ban_commit(claim.slot, seat),
                     _ => {
                         tracing::warn!(
-                            "Execution refused committed slot {}: {output:?}",
-                            claim.slot
+                            slot = claim.slot,
+                            ?output,
+                            "Execution refused a committed batch"
                         );
                         self.slots.remove(&claim.slot);
                     }

@@ -80,7 +80,7 @@ impl Replica {
         match (output, history.snapshot.clone()) {
             (Output::Accepted, Some(target)) => {
                 let (base, head) = (target.checkpoint.base.height, target.checkpoint.head.height);
-                tracing::info!("importing a snapshot: records {} to {head}", base + 1);
+                tracing::info!(first = base + 1, last = head, "importing a snapshot");
                 self.append(Entry::ImportBegin);
                 self.execution.standing = Standing::Blank;
                 let reported = self.now.steady;
@@ -134,7 +134,7 @@ impl Replica {
         if self.now.steady >= import.reported + REPORT_EVERY {
             import.reported = self.now.steady;
             self.import_progress()
-                .inspect(|(done, total)| tracing::info!("imported {done} of {total} records"));
+                .inspect(|(done, total)| tracing::info!(done, total, "imported records"));
         }
         for record in records {
             let input = Input::ImportRecord(record.clone());
@@ -178,7 +178,7 @@ impl Replica {
     fn end_import(&mut self, deadline: Option<Millis>, vote: Option<Vote>) {
         let Some(Import { history, target, .. }) = self.catch_up.import.take() else { return };
         let head = history.head();
-        tracing::info!("imported the snapshot at height {head}");
+        tracing::info!(height = head, "imported the snapshot");
         self.append(Entry::ImportEnd(self.chain.at(head).hash, target.clone().into()));
         self.checkpoints.snapshot = Some(target.clone());
         self.resume(&history, deadline);

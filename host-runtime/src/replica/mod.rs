@@ -18,6 +18,7 @@ mod trail;
 mod views;
 
 use crate::event::{ClientId, Effect, Event, Millis, Now, Setup};
+use crate::host::Vitals;
 use crate::log::{Holdings, Report};
 use crate::message::{Message, Progress};
 use splitbft_wire::chain::{Chain, Step};
@@ -83,6 +84,7 @@ pub struct Replica {
     trail: trail::Trail,
     catch_up: catch_up::CatchUp,
     backfill: backfill::Backfill,
+    divergences: u64,
 }
 
 impl Replica {
@@ -107,6 +109,7 @@ impl Replica {
             trail: Default::default(),
             catch_up: Default::default(),
             backfill: Default::default(),
+            divergences: 0,
             chain: chain.clone(),
         };
         replica.enter(chain, seat);
@@ -156,6 +159,10 @@ impl Replica {
             stored: self.holdings.top,
             leaves: self.holdings.leaves,
         }
+    }
+
+    pub fn vitals(&self) -> Vitals {
+        Vitals { pending: self.pool.count(), divergences: self.divergences }
     }
 
     fn is_peer(&self, seat: Seat) -> bool {

@@ -112,6 +112,10 @@ impl Pool {
         true
     }
 
+    pub fn count(&self) -> usize {
+        self.by_turn.len()
+    }
+
     fn get_mut(&mut self, digest: &Digest) -> Option<&mut Pending> {
         self.by_turn.get_mut(self.by_digest.get(digest)?)
     }

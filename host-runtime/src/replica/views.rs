@@ -148,7 +148,7 @@ impl Replica {
         }
         // Confirmation moves one view for each input, so a long way is gone a stretch at a time.
         let target = target.min(self.views.view + self.rules.replicas as u64);
-        tracing::info!("leaving view {} for view {target}", self.views.view);
+        tracing::info!(view = self.views.view, next = target, "leaving the view");
         for view in self.views.view..target {
             self.ask(Compartment::Confirmation, Input::Timeout(view), Asked::Timeout);
         }
@@ -229,7 +229,7 @@ impl Replica {
         let parked = self.views.parked.remove(&primary).unwrap_or_default();
         match output {
             Output::Started { top, votes } => {
-                tracing::info!("view {view} started, with replica {primary} as primary");
+                tracing::info!(view, primary_seat = primary, "the view has started");
                 self.views.started = view;
                 self.views.last_proposed = top;
                 let checkpoints = changes.iter().filter_map(|change| change.checkpoint.as_ref());

@@ -16,7 +16,7 @@ pub use start::restore_file;
 
 use crate::connection::DEFAULT_CLUSTER;
 use crate::status::NO_PROTECTION;
-use crate::{exit, signals};
+use crate::{exit, logging, signals};
 use splitbft_gateway::Url;
 use splitbft_owner::Owner;
 use splitbft_wire::limits::{MAX_REPLICAS, MIN_REPLICAS};
@@ -60,12 +60,15 @@ pub struct Options {
     quota: Option<u64>,
     #[command(flatten)]
     layout: layout::Options,
+    #[command(flatten)]
+    logging: logging::Options,
 }
 
 pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     let stop = signals::stop_requested()?;
     let mut directory = Directory::open(&options.dir).await?;
-    let mut replicas = Replicas::default();
+    options.logging.start();
+    let mut replicas = Replicas::logging_as(options.logging);
     let result = tokio::select! {
         biased;
         () = stop => Ok(ExitCode::SUCCESS),
@@ -120,7 +123,10 @@ fn announce(root: &Path, owner: &Owner, gateway: Option<Url>, json: bool) -> any
     } else {
         let (count, endpoints) = (endpoints.len(), endpoints.join(" "));
         let gateway = gateway.map_or_else(String::new, |url| {
-            format!("Gateway for HTTP and etcd, open to every user of this machine: {url}\n")
+            format!(
+                "Gateway for HTTP and etcd, open to every user of this machine: {url}\n\
+                 Console: {url}/ui\n"
+            )
         });
         exit::print(format_args!(
             "ready: {count} replicas of cluster {cluster_id} on {endpoints}\n\

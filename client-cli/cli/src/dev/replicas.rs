@@ -4,7 +4,7 @@ use super::directory::Directory;
 use super::log;
 use crate::exit::{self, Usage};
 use crate::node::Listening;
-use crate::{keep, signals};
+use crate::{keep, logging, signals};
 use anyhow::{Context, anyhow};
 use futures_util::future::select_all;
 use rustix::process::{self, Pid, Signal, WaitOptions};
@@ -23,6 +23,7 @@ use tokio::process::Child;
 #[derive(Default)]
 pub struct Replicas {
     running: Vec<Running>,
+    logging: logging::Options,
 }
 
 struct Running {
@@ -44,6 +45,10 @@ pub fn addresses(first: u16, replicas: u16) -> Result<Vec<SocketAddr>, Usage> {
 }
 
 impl Replicas {
+    pub fn logging_as(logging: logging::Options) -> Self {
+        Self { running: Vec::new(), logging }
+    }
+
     /// Starts the replicas of a new cluster, with ids from 0, and returns where they listen.
     pub async fn start_new(
         &mut self,
@@ -78,8 +83,9 @@ impl Replicas {
             .await
             .map_err(|cause| anyhow!("replica {id} cannot listen on {listen}: {cause}; {fix}"))?;
 
-        let mut running = Running::spawn(directory.replica(id), id, listen, backend, layout)
-            .with_context(|| format!("cannot start replica {id}"))?;
+        let mut running =
+            Running::spawn(directory.replica(id), id, listen, backend, layout, self.logging)
+                .with_context(|| format!("cannot start replica {id}"))?;
         let stdout = running.node.stdout.take().context("its stdout is piped")?;
         self.running.push(running);
         match BufReader::new(stdout).lines().next_line().await? {
@@ -182,6 +188,7 @@ impl Running {
         listen: SocketAddr,
         backend: Backend,
         layout: Option<&Layout>,
+        logging: logging::Options,
     ) -> anyhow::Result<Self> {
         // The keeps of a killed node then pass to this process, which can wait for their end.
         process::set_child_subreaper(Some(process::getpid()))?;
@@ -194,6 +201,7 @@ impl Running {
             .args(["--backend", backend.name(), "--listen", &listen.to_string(), "--dir"])
             .arg(&directory)
             .args(modules)
+            .args(logging.arguments())
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(stderr)

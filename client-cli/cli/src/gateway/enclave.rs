@@ -107,6 +107,7 @@ pub fn run(options: EnclaveOptions) -> anyhow::Result<ExitCode> {
     let Launch { trusted, endpoints, timeout, listen: address, json } =
         serde_json::from_slice(&input).context("start this with `splitbft gateway --gramine`")?;
     trusted.check()?;
+    crate::logging::Options::default().start();
 
     let advertise = trusted.advertise.clone();
     let seed = rand::random();

@@ -8,7 +8,7 @@ mod users;
 pub use files::{read_secret, read_text};
 
 use crate::exit::{self, Usage};
-use crate::{connection, signals, status};
+use crate::{connection, logging, signals, status};
 use anyhow::{Context, bail};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
@@ -61,6 +61,8 @@ pub struct Options {
     #[arg(long, conflicts_with = "tls_cert")]
     gramine: bool,
     #[command(flatten)]
+    logging: logging::Options,
+    #[command(flatten)]
     connection: connection::Options,
 }
 
@@ -110,6 +112,7 @@ pub fn runtime() -> std::io::Result<Runtime> {
 
 async fn serve(options: Options, json: bool) -> anyhow::Result<()> {
     let stop = signals::stop_requested()?;
+    options.logging.start();
     options.connection.refuse_request_options()?;
     let client_ca = options.credentials.client_ca()?;
     let tls = match (&options.tls_cert, &options.tls_key) {

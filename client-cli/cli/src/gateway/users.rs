@@ -91,9 +91,10 @@ impl Follower {
             if self.stamp() != self.seen {
                 match self.read() {
                     Ok(users) => gateway.set_users(users),
-                    Err(error) => exit::note(format_args!(
-                        "warning: keeping the users as they were: {error:#}"
-                    )),
+                    Err(error) => tracing::warn!(
+                        error = format!("{error:#}"),
+                        "keeping the users as they were"
+                    ),
                 }
             }
         }

@@ -3,7 +3,7 @@
 mod modules;
 mod settings;
 
-use crate::{exit, keep, signals};
+use crate::{exit, keep, logging, signals};
 use anyhow::{Context, ensure};
 pub use modules::{Modules, named_choice};
 use settings::Settings;
@@ -20,7 +20,8 @@ use std::process::ExitCode;
 #[derive(clap::Args)]
 #[command(after_help = "\
 The replica starts three fresh keeps, and has no vote until the owners seat them with `init`, \
-`admit` or `recover`. A running `dev` does that by itself. The log goes to stderr.
+`admit` or `recover`. A running `dev` does that by itself. The log goes to stderr, and its port \
+also serves /metrics, /livez and /readyz in plain HTTP.
 
 Its address is --listen, or else `listen` in DIR/node.toml, or else, for a directory named \
 replica-I, that of replica I in the cluster.toml beside it. Its modules and backend are chosen in \
@@ -41,6 +42,8 @@ pub struct Options {
     /// What runs its keeps: wasmtime, enarx, enarx-sgx or gramine-sgx [default: wasmtime]
     #[arg(long)]
     backend: Option<Backend>,
+    #[command(flatten)]
+    logging: logging::Options,
     /// Die with the parent process, which has this id
     #[arg(long, hide = true, value_name = "PID")]
     parent: Option<u32>,
@@ -60,12 +63,7 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     keep::name_this_process()?;
     let stop = signals::stop_requested()?;
     signals::survive_file_size_limit()?;
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        // It would report a full disk under stderr to stderr, and panic when that fails too.
-        .log_internal_errors(false)
-        .init();
+    options.logging.start();
     // Ctrl-C reaches the keeps too. Their ending then is no failure.
     tokio::select! {
         biased;
