@@ -199,6 +199,13 @@ class Dev(NamedTuple):
         if sum(replica["up"] for replica in self.ask("status")["replicas"]) != REPLICAS:
             raise self.server.failure("lost a replica")
 
+    def stop_a_backup(self, how: signal.Signals) -> tuple[int, Path]:
+        """End a replica that is not the primary. Returns its id and its directory."""
+        leaver = next(it for it in self.ask("status")["replicas"] if not it["primary"])
+        os.kill(leaver["pid"], how)
+        self.server.wait_for(lambda line: f"replica {leaver['id']} ended" in line)
+        return leaver["id"], self.directory / f"replica-{leaver['id']}"
+
     def await_level(self) -> float:
         """Wait until the slowest replica has run all that the fastest has. Returns the seconds."""
         start = time.monotonic()

@@ -3,7 +3,6 @@
 import argparse
 import os
 import statistics
-import sys
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import clusters
 import harness
 from clusters import Cluster, Load, Sample
-from harness import TARGET, print_rows, verdict
+from harness import TARGET, note, print_rows, verdict
 
 # At 8,192 in flight etcd refuses puts with "too many requests".
 ETCD_LOADS = [Load(count, links) for count in (64, 256, 1024, 2048, 4096) for links in (1, 4)]
@@ -35,10 +34,9 @@ def measure(cluster: Cluster, load: Load, seconds: float) -> Sample:
     """Take one sample, and show it as progress."""
     time.sleep(SETTLE_SECONDS)
     sample = cluster.measure(load, seconds)
-    print(
+    note(
         f"  {cluster.name:<14} {load!s:<32} {sample.ops_per_second:>9,.0f} puts/s"
-        f"   p50 {sample.p50_ms:7.2f} ms   p99 {sample.p99_ms:7.2f} ms",
-        file=sys.stderr,
+        f"   p50 {sample.p50_ms:7.2f} ms   p99 {sample.p99_ms:7.2f} ms"
     )
     return sample
 
@@ -88,17 +86,17 @@ def compare(etcd: Cluster, splitbft: Cluster, goal: Goal, rounds: int, seconds: 
     """Find each cluster's best load, measure both there and with a lone put, and report."""
     # SplitBFT is faster until its history fills and it starts to compact, which would both
     # flatter it and favour whichever load came first in the sweep.
-    print("Filling each cluster's history", file=sys.stderr)
+    note("Filling each cluster's history")
     measure(etcd, Load(1024, 1), 2.5 * seconds)
     measure(splitbft, Load(1024), 2.5 * seconds)
-    print("Finding each cluster's best load", file=sys.stderr)
+    note("Finding each cluster's best load")
     saturated = [
         (etcd, best_load(etcd, ETCD_LOADS, seconds / 2)),
         (splitbft, best_load(splitbft, goal.loads, seconds / 2)),
     ]
-    print("Measuring at those loads", file=sys.stderr)
+    note("Measuring at those loads")
     saturated_results = alternate(saturated, rounds, seconds)
-    print("Measuring a lone put", file=sys.stderr)
+    note("Measuring a lone put")
     lone = [(etcd, Load(1, 1)), (splitbft, Load(1))]
     lone_results = alternate(lone, rounds, seconds / 3)
 

@@ -5,23 +5,20 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import clusters
 import harness
 from clusters import KEYS, VALUE_BYTES, BenchError, Dev
-from harness import print_rows, verdict
+from harness import MIB, note, print_rows, verdict, wait_until
+from processes import KINDS, resident_bytes, running
 
-T = TypeVar("T")
-
-MIB = 1 << 20
 # The most that `kv` keeps of its history, the share of its free room that it keeps at most, and
 # what one overwrite of a short value adds to it.
 HISTORY_BYTES = 64 * MIB
@@ -35,26 +32,10 @@ FILLERS = 4
 PATIENCE_SECONDS = 120
 JOIN_SECONDS = 1800
 SAMPLE_SECONDS = 0.5
-PROCESSES = ("node", "preparation", "confirmation", "execution")
 
 LEAST_JOINING_RATIO = 0.5
 MOST_MEMORY_GROWTH = 1.1
 MOST_DISK_RATIO = 5
-
-
-def note(line: str) -> None:
-    """Show progress."""
-    print(line, file=sys.stderr)
-
-
-def wait_until(what: str, check: Callable[[], T | None], seconds: float) -> T:
-    """Poll until `check` gives a value."""
-    deadline = time.monotonic() + seconds
-    while not (found := check()):
-        if time.monotonic() > deadline:
-            raise BenchError(f"gave up after {seconds} s of waiting until {what}")
-        time.sleep(SAMPLE_SECONDS)
-    return found
 
 
 def ask(cluster: Dev, *arguments: str, field: str) -> int:
@@ -166,10 +147,7 @@ def join(cluster: Dev, options: argparse.Namespace) -> None:
         cluster.check()
 
         note("Replacing a replica by a blank one")
-        leaver = next(one for one in cluster.ask("status")["replicas"] if not one["primary"])
-        os.kill(leaver["pid"], signal.SIGKILL)
-        cluster.server.wait_for(lambda line: f"replica {leaver['id']} ended" in line)
-        directory = cluster.directory / f"replica-{leaver['id']}"
+        leaver, directory = cluster.stop_a_backup(signal.SIGKILL)
         shutil.rmtree(directory)
         command = [str(cluster.program), "node", f"--dir={directory}"]
         with clusters.serve(command, cluster.directory.with_name("newcomer.log")) as node:
@@ -177,7 +155,7 @@ def join(cluster: Dev, options: argparse.Namespace) -> None:
             def has_joined() -> bool:
                 node.check()
                 replicas = cluster.ask("status")["replicas"]
-                return any(one["id"] == leaver["id"] and one.get("ready") for one in replicas)
+                return any(one["id"] == leaver and one.get("ready") for one in replicas)
 
             joining, seconds = load.rate_during(
                 lambda: wait_until("the replica has joined", has_joined, JOIN_SECONDS)
@@ -203,22 +181,11 @@ class Usage(NamedTuple):
     ledger: int
 
 
-def resident_bytes(pid: int) -> int:
-    """A process's resident memory."""
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
-
 def processes_by_kind(cluster: Dev) -> list[list[int]]:
-    """The process ids of each of PROCESSES."""
+    """The process ids of each of KINDS."""
     nodes = [replica["pid"] for replica in cluster.ask("status")["replicas"]]
-    found: dict[str, list[int]] = {"node": nodes}
-    for process in Path("/proc").glob("[0-9]*"):
-        # Other processes come and go.
-        with suppress(OSError):
-            if int((process / "stat").read_text().rpartition(") ")[2].split()[1]) in nodes:
-                compartment = (process / "cmdline").read_text().rstrip("\0").split("\0")[-2]
-                found.setdefault(compartment, []).append(int(process.name))
-    return [found[kind] for kind in PROCESSES]
+    keeps = [process for process in running() if process.parent in nodes]
+    return [nodes, *([keep.pid for keep in keeps if keep.words[-2] == kind] for kind in KINDS[1:])]
 
 
 def usage(processes: Sequence[Sequence[int]], log: Path) -> Usage:
@@ -264,7 +231,7 @@ def overwrite(cluster: Dev, options: argparse.Namespace) -> None:
     print_rows([["Stretch", *Usage._fields], *rows])
 
     early, late = peak(stretches[: (count + 1) // 2]), peak(stretches[count // 2 :])
-    growth, kind = max((getattr(late, kind) / getattr(early, kind), kind) for kind in PROCESSES)
+    growth, kind = max((getattr(late, kind) / getattr(early, kind), kind) for kind in KINDS)
     # Sessions and cached replies are left out, which can only count against the disk.
     live = KEYS * (VALUE_BYTES + ENTRY_OVERHEAD)
     room = options.quota_mib * MIB - live

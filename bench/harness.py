@@ -1,17 +1,23 @@
-"""What the benchmarks share: common options, a folder to run in, and the look of a report."""
+"""What the benchmarks share: options, a folder to run in, waiting, and the look of a report."""
 
 import argparse
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from clusters import BenchError
 
+T = TypeVar("T")
+
 TARGET = Path(__file__).resolve().parent.parent / "target"
+MIB = 1 << 20
+POLL_SECONDS = 0.5
 
 
 def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
@@ -45,6 +51,21 @@ def workspace(parent: Path) -> Iterator[Path]:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def note(line: str) -> None:
+    """Show progress."""
+    print(line, file=sys.stderr)
+
+
+def wait_until(what: str, check: Callable[[], T | None], seconds: float) -> T:
+    """Poll until `check` gives a value."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        if time.monotonic() > deadline:
+            raise BenchError(f"gave up after {seconds} s of waiting until {what}")
+        time.sleep(POLL_SECONDS)
+    return found
 
 
 def print_rows(rows: Sequence[Sequence[str]]) -> None:

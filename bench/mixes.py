@@ -2,14 +2,13 @@
 
 import argparse
 import os
-import sys
 from contextlib import ExitStack
 
 import clusters
 import harness
 from clusters import Load
 from compare import alternate, measure, parse_options, print_table, ratio
-from harness import verdict
+from harness import note, verdict
 
 MIXES = ("rust", "diverse", "c", "assemblyscript")
 SATURATED = Load(8192)
@@ -19,7 +18,7 @@ def compare(
     entrants: list[clusters.Cluster], targets: dict[str, float], options: argparse.Namespace
 ) -> None:
     """Measure the clusters in turns, saturated and with a lone put, and report."""
-    print("Filling each cluster's history", file=sys.stderr)
+    note("Filling each cluster's history")
     for cluster in entrants:
         measure(cluster, SATURATED, 2.5 * options.seconds)
     saturated, lone = ([(cluster, load) for cluster in entrants] for load in (SATURATED, Load(1)))

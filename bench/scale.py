@@ -9,14 +9,16 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import clusters
 import harness
 from clusters import BenchError, Dev
-from endurance import FILLERS, MIB, PATIENCE_SECONDS, PUTS_PER_TXN, note, wait_until
+from endurance import FILLERS, PATIENCE_SECONDS, PUTS_PER_TXN
+from harness import MIB, note, wait_until
+from processes import running
 
 FACTOR = 10
 # Linear work gives 10, n log n about 12, and quadratic work 100.
@@ -41,17 +43,12 @@ def total(costs: Sequence[Cost]) -> Cost:
 
 def servers() -> dict[int, Cost]:
     """What each running descendant of this process has cost so far."""
-    stats = {}
-    for process in Path("/proc").glob("[0-9]*"):
-        # Other processes come and go.
-        with suppress(OSError):
-            stats[int(process.name)] = (process / "stat").read_text().rpartition(") ")[2].split()
-    found, parents = {}, {os.getpid()}
-    while parents := {pid for pid, stat in stats.items() if int(stat[1]) in parents}:
-        for pid in parents:
-            seconds = (int(stats[pid][11]) + int(stats[pid][12])) / os.sysconf("SC_CLK_TCK")
-            peak = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()
-            found[pid] = Cost(seconds, int(peak[0]) / 1024 if peak else 0)
+    everyone, found, parents = running(), {}, {os.getpid()}
+    while children := [process for process in everyone if process.parent in parents]:
+        for child in children:
+            peak = Path(f"/proc/{child.pid}/status").read_text().partition("VmHWM:")[2].split()
+            found[child.pid] = Cost(child.cpu_seconds, int(peak[0]) / 1024 if peak else 0)
+        parents = {child.pid for child in children}
     return found
 
 
@@ -156,10 +153,7 @@ def measure(options: argparse.Namespace, directory: Path, blocks: int) -> Meter:
             list(meter.run(command("backup", backup)))
 
         settle(cluster)
-        leaver = next(it for it in cluster.ask("status")["replicas"] if not it["primary"])
-        os.kill(leaver["pid"], signal.SIGTERM)
-        cluster.server.wait_for(lambda line: f"replica {leaver['id']} ended" in line)
-        disk = cluster.directory / f"replica-{leaver['id']}"
+        _, disk = cluster.stop_a_backup(signal.SIGTERM)
         with meter.job("ledger audit"):
             leaves = meter.ask(command("ledger", "audit", str(disk)), "leaves")
         note(f"    {leaves:,} leaves")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from clusters import BenchError, Server
-from endurance import wait_until
+from harness import wait_until
 from machines import GATEWAYS, PATIENCE_SECONDS, Deployment
 
 # Large enough that the bounded caches fill, and log segments turn over, within minutes.

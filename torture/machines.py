@@ -11,7 +11,8 @@ from typing import Any
 import clusters
 import network
 from clusters import BenchError, Server, output_of
-from endurance import wait_until
+from harness import wait_until
+from processes import running
 
 # Five may lose one replica and still serve, and two disks and still recover every write.
 REPLICAS = range(5)
@@ -49,14 +50,9 @@ class Machine:
         if not (server := self.server):
             return {}
         found = {self.name: server.process.pid}
-        for process in Path("/proc").glob("[0-9]*"):
-            pid = int(process.name)
-            # Processes come and go.
-            with suppress(OSError):
-                if pid != server.process.pid and os.getpgid(pid) == server.process.pid:
-                    # A keep's command line ends with its compartment and its language.
-                    words = (process / "cmdline").read_text().rstrip("\0").split("\0")
-                    found[" ".join([self.name, *words[-2:]])] = pid
+        for process in running():
+            if process.group == server.process.pid != process.pid:
+                found[" ".join([self.name, *process.words[-2:]])] = process.pid
         return found
 
     def check(self) -> None:

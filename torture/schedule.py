@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from endurance import note
 from faults import PARTIAL, TOTAL, Scene, others
+from harness import note
 from load import Clients
 from machines import GATEWAYS, REPLICAS, Deployment
 

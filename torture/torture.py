@@ -16,11 +16,11 @@ import disks
 import harness
 import usage
 from clusters import BenchError
-from endurance import MIB, PROCESSES, note
 from faults import PARTIAL, TOTAL
-from harness import print_rows, verdict
+from harness import MIB, note, print_rows, verdict
 from load import Clients
 from machines import REPLICAS, Deployment, kill
+from processes import KINDS
 from schedule import SPARED_GATEWAYS, SPARED_REPLICAS, Schedule
 from usage import Trend
 
@@ -104,7 +104,7 @@ def torture(options: argparse.Namespace, deployment: Deployment) -> None:
     spared = [deployment.replicas[number] for number in SPARED_REPLICAS]
     spared += [deployment.gateways[number] for number in SPARED_GATEWAYS]
     names = sorted(name for machine in spared for name in machine.processes())
-    if len(names) != len(PROCESSES) * len(SPARED_REPLICAS) + len(SPARED_GATEWAYS):
+    if len(names) != len(KINDS) * len(SPARED_REPLICAS) + len(SPARED_GATEWAYS):
         raise BenchError(f"these are not all the spared processes: {names}")
 
     clients = Clients(options.history.resolve(), deployment, options.pause_ms)

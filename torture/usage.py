@@ -10,8 +10,9 @@ from threading import Event
 from typing import NamedTuple
 
 from clusters import BenchError
-from endurance import MOST_MEMORY_GROWTH, resident_bytes
+from endurance import MOST_MEMORY_GROWTH
 from machines import Machine
+from processes import resident_bytes
 
 SAMPLE_SECONDS = 2
 # The stretches to compare, as shares of the run. Before the first, the bounded caches fill.
