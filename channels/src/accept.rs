@@ -1,8 +1,6 @@
 //! The listening end. One port serves peers, clients, owners and the roster fetch.
 
-use crate::codec::{
-    self, FROM_NODE, MAX_TO_CLIENT, MAX_TO_NODE, STEP, TO_HOST, TO_PEER, next_frame,
-};
+use crate::codec::{self, FROM_NODE, STEP, TO_CLIENT, TO_HOST, TO_NODE, TO_PEER, next_frame};
 use crate::verifier::{Verifier, accepted_node};
 use crate::{Channel, Error, Identity, Node, Trust, rosters, tls};
 use futures_util::SinkExt;
@@ -53,10 +51,8 @@ impl Acceptor {
         let stream = tls::in_time(self.handshake(socket)).await?;
         match stream.get_ref().1.alpn_protocol() {
             Some(tls::PEER) => tls::in_time(self.greet(stream)).await,
-            Some(tls::CLIENT) => {
-                Ok(Accepted::Client(codec::channel(stream, TO_HOST, MAX_TO_CLIENT)))
-            }
-            Some(tls::OWNER) => Ok(Accepted::Owner(codec::channel(stream, MAX_TO_NODE, FROM_NODE))),
+            Some(tls::CLIENT) => Ok(Accepted::Client(codec::channel(stream, TO_HOST, TO_CLIENT))),
+            Some(tls::OWNER) => Ok(Accepted::Owner(codec::channel(stream, TO_NODE, FROM_NODE))),
             Some(tls::ROSTER) => {
                 let channel = codec::channel(stream, size_of::<Digest>(), STEP);
                 rosters::serve(channel, self.trust.as_ref().map(Trust::chain)).await;

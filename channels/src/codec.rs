@@ -13,10 +13,10 @@ use tokio_util::codec::{Decoder, Encoder, Framed, LengthDelimitedCodec};
 const ENVELOPE: usize = 1024;
 pub(crate) const TO_HOST: usize = MAX_REQUEST + ENVELOPE;
 /// An encoded `ToClient`: an answer, or some of the ledger's leaves with their proof.
-pub const MAX_TO_CLIENT: usize = 16 << 20;
-const _: () = assert!(MAX_ANSWER + ENVELOPE <= MAX_TO_CLIENT);
+pub(crate) const TO_CLIENT: usize = 16 << 20;
+const _: () = assert!(MAX_ANSWER + ENVELOPE <= TO_CLIENT);
 /// An encoded `ToNode`. A long chain is offered in parts.
-pub const MAX_TO_NODE: usize = MAX_REQUEST + ENVELOPE;
+pub(crate) const TO_NODE: usize = MAX_REQUEST + ENVELOPE;
 pub(crate) const FROM_NODE: usize = MAX_FRAME + ENVELOPE;
 pub(crate) const TO_PEER: usize = MAX_FRAME + ENVELOPE;
 /// The largest roster, with its proof and wraps, is under 64 KiB.

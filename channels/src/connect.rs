@@ -1,6 +1,6 @@
 //! The dialling end. Each call takes a `host:port`, and gives up after five seconds.
 
-use crate::codec::{self, FROM_NODE, MAX_TO_CLIENT, MAX_TO_NODE, TO_HOST, TO_PEER, next_frame};
+use crate::codec::{self, FROM_NODE, TO_CLIENT, TO_HOST, TO_NODE, TO_PEER, next_frame};
 use crate::verifier::{Verifier, accepted_node, presented_evidence};
 use crate::{Channel, Error, Identity, Node, Trust, tls};
 use futures_util::SinkExt;
@@ -33,7 +33,7 @@ pub async fn connect_client(address: &str, trust: &Trust) -> Result<(Node, Chann
     tls::in_time(async {
         let stream = dial(address, tls::CLIENT, None, Verifier::Seated(trust.clone())).await?;
         let node = accepted_node(stream.get_ref().1, trust)?;
-        Ok((node, codec::channel(stream, MAX_TO_CLIENT, TO_HOST)))
+        Ok((node, codec::channel(stream, TO_CLIENT, TO_HOST)))
     })
     .await
 }
@@ -45,7 +45,7 @@ pub async fn connect_owner(address: &str) -> Result<([Evidence; 3], Channel), Er
     tls::in_time(async {
         let stream = dial(address, tls::OWNER, None, Verifier::Bound).await?;
         let evidence = presented_evidence(stream.get_ref().1)?;
-        Ok((evidence, codec::channel(stream, FROM_NODE, MAX_TO_NODE)))
+        Ok((evidence, codec::channel(stream, FROM_NODE, TO_NODE)))
     })
     .await
 }

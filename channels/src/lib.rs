@@ -18,7 +18,7 @@ mod tests;
 
 pub use accept::{Accepted, Acceptor};
 pub use certificate::{Identity, TlsKey};
-pub use codec::{Channel, Codec, MAX_TO_CLIENT, MAX_TO_NODE};
+pub use codec::{Channel, Codec};
 pub use connect::{connect_client, connect_owner, connect_peer};
 pub use error::{Distrust, Error};
 pub use outbox::{Outbox, Pump};

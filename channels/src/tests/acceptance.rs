@@ -1,5 +1,5 @@
 use super::fixture::*;
-use crate::codec::TO_HOST;
+use crate::codec::{TO_CLIENT, TO_HOST, TO_NODE};
 use crate::connect::dial;
 use crate::verifier::Verifier;
 use crate::*;
@@ -31,9 +31,9 @@ async fn a_host_sends_larger_frames_than_it_takes() {
     let Ok(Accepted::Client(mut host)) = accepted.await.unwrap() else { panic!() };
     assert_eq!(node.seat, 2);
 
-    let (sent, answer) = tokio::join!(host.send(vec![7; MAX_TO_CLIENT].into()), client.next());
+    let (sent, answer) = tokio::join!(host.send(vec![7; TO_CLIENT].into()), client.next());
     sent.unwrap();
-    assert_eq!(answer.unwrap().unwrap().len(), MAX_TO_CLIENT);
+    assert_eq!(answer.unwrap().unwrap().len(), TO_CLIENT);
     let (sent, request) = tokio::join!(client.send(vec![7; TO_HOST].into()), host.next());
     sent.unwrap();
     assert_eq!(request.unwrap().unwrap().len(), TO_HOST);
@@ -68,10 +68,10 @@ async fn an_owner_gets_a_blank_nodes_evidence_and_may_send_only_bounded_frames()
     let Ok(Accepted::Owner(mut node)) = accepted.await.unwrap() else { panic!() };
     assert_eq!(evidence, keeps(9).map(|keep| keep.evidence));
 
-    let (sent, offer) = tokio::join!(owner.send(vec![7; MAX_TO_NODE].into()), node.next());
+    let (sent, offer) = tokio::join!(owner.send(vec![7; TO_NODE].into()), node.next());
     sent.unwrap();
-    assert_eq!(offer.unwrap().unwrap().len(), MAX_TO_NODE);
-    owner.get_mut().write_u32_le(MAX_TO_NODE as u32 + 1).await.unwrap();
+    assert_eq!(offer.unwrap().unwrap().len(), TO_NODE);
+    owner.get_mut().write_u32_le(TO_NODE as u32 + 1).await.unwrap();
     owner.get_mut().flush().await.unwrap();
     assert!(node.next().await.unwrap().is_err());
 }

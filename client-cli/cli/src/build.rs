@@ -23,6 +23,7 @@ Examples:
   splitbft build compartments/execution/c
   splitbft build --verify --cluster client     # in a checkout: is this what the cluster runs?")]
 #[group(skip)]
+#[command(mut_args = connection::hide_request_options)]
 pub struct Options {
     /// A compartment in Rust, C or AssemblyScript [default: the nine of this checkout]
     #[arg(value_name = "FOLDER")]
@@ -68,7 +69,7 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     }
     let mut seats = BTreeMap::new();
     if options.verify {
-        let status = splitbft_client::status(&options.connection.config()?).await?;
+        let status = splitbft_client::status(&options.connection.public_config()?).await?;
         crate::status::check_health(&status)?;
         seats = allowed(&status.trust);
     }

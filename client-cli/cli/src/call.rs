@@ -1,7 +1,7 @@
 //! `splitbft call`: runs one method of an application.
 
 use crate::connection;
-use crate::exit::Usage;
+use crate::exit::{self, Usage};
 use crate::store::output::{self, Lines};
 use crate::store::read_stdin;
 use anyhow::{anyhow, ensure};
@@ -66,11 +66,11 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     let mut object = json!({});
     output::insert_bytes(&mut object, "result", &result);
     let printed = if raw && !json {
-        output::write(&result)
+        exit::stream(&result)
     } else {
         output::print(json, object, Lines::of(&result))
     };
-    output::unless_reader_left(printed.map(|()| ExitCode::SUCCESS))
+    printed.map(|()| ExitCode::SUCCESS)
 }
 
 /// Adds an application's own words to its refusal, made safe for a terminal.

@@ -26,7 +26,8 @@ Writes to etcd after the copy begins are not in it. Keys get new revisions, and 
 
 Examples:
   splitbft import etcd http://127.0.0.1:2379
-  splitbft import etcd https://etcd.internal:2379 --cacert ca.pem --user root --prefix /app/ < secret")]
+  splitbft import etcd https://etcd.internal:2379 --cacert ca.pem \\
+      --user root --prefix /app/ < secret")]
 pub struct Options {
     /// One member's client URL
     url: Url,
@@ -57,6 +58,7 @@ pub async fn run(Command::Etcd(options): Command, json: bool) -> anyhow::Result<
     if !options.url.is_secure && (options.cacert.is_some() || options.cert.is_some()) {
         return Err(exit::Usage("--cacert and --cert need a URL with https://".into()).into());
     }
+    let config = options.connection.config()?;
     let read = |path: &Option<PathBuf>| path.as_deref().map(read_text).transpose();
     let password = options.user.is_some().then(read_secret).transpose()?;
     let credentials = Credentials {
@@ -65,13 +67,12 @@ pub async fn run(Command::Etcd(options): Command, json: bool) -> anyhow::Result<
         user_and_password: options.user.zip(password),
     };
     let source = Source::connect(&options.url, credentials).await?;
-    let kv = Kv::new(options.connection.connect().await?);
+    let kv = Kv::new(options.connection.connect_by(&config).await?);
 
     let progress = Progress::default();
     let show = |what: &str, done, total| progress.update(what, done, total);
-    let (keys, cluster_id) =
-        (KeyRange::prefix(options.prefix.into_vec()), options.connection.config()?.cluster_id);
-    let plan = Plan::read(source, keys, &cluster_id, &show).await?;
+    let keys = KeyRange::prefix(options.prefix.into_vec());
+    let plan = Plan::read(source, keys, &config.cluster_id, &show).await?;
     if !options.replace {
         plan.check_room(&kv).await?;
     }

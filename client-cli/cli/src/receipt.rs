@@ -1,6 +1,6 @@
 //! `--receipt` and `--save-reply`, for whichever command they come with.
 
-use crate::exit::{self, Usage};
+use crate::exit::{self, ReaderGone, Usage};
 use crate::staged::Staged;
 use anyhow::Context;
 use splitbft_client::ledger::{Ledger, Replies};
@@ -38,10 +38,16 @@ impl Destination {
         command: impl Future<Output = anyhow::Result<ExitCode>>,
     ) -> anyhow::Result<ExitCode> {
         Staged::begin(&self.path)?;
-        let result = command.await;
+        let result = match command.await {
+            // That must not hide a receipt that could not be saved.
+            Err(error) if error.is::<ReaderGone>() => Ok(ExitCode::SUCCESS),
+            result => result,
+        };
         match (self.save(completes).await, result) {
             (Ok(0), Ok(_)) => {
-                Err(Usage("this command ran no operation to give a receipt for".into()).into())
+                let cause = "this command ran no operation to give a receipt for; \
+                             leave out --receipt and --save-reply";
+                Err(Usage(cause.into()).into())
             }
             (Err(error), Ok(_)) => Err(error),
             (Err(error), Err(own)) => {

@@ -17,7 +17,7 @@ impl Staged {
             return Err(Usage(format!("{path:?} is not a regular file. Name a new file")));
         }
         let staged = splitbft_durable::Staged::begin(path)
-            .map_err(|error| Usage(format!("cannot write {path:?}: {}", error.kind())))?;
+            .map_err(|error| Usage::cannot("write", path, &error))?;
         Ok(Self { staged, path: path.into() })
     }
 

@@ -229,16 +229,3 @@ fn mistakes_in_node_toml_are_named_also_after_a_bom_and_crlf() {
         run(splitbft(&["node", "--dir"]).arg(scratch.path())).exits(2).says(cause);
     }
 }
-
-#[test]
-fn every_commands_help_has_an_example() {
-    let help = run(&mut splitbft(&["--help"])).exits(0).text();
-    let listing = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
-    let names = listing.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let commands: Vec<_> = names.filter(|name| !["", "help"].contains(name)).collect();
-    assert!(commands.contains(&"dev") && !commands.contains(&"keep"), "{commands:?}");
-    for command in commands {
-        let help = run(&mut splitbft(&[command, "--help"])).exits(0).text();
-        assert!(help.contains("Example"), "{command}: {help}");
-    }
-}

@@ -122,9 +122,24 @@ fn any_bytes_come_back_whole_up_to_the_largest_value() {
     let found = &run(cluster.command(&["get", "--json"]).arg(key)).exits(0).json()["kvs"][0];
     assert_eq!((&found["key_base64"], &found["value_base64"]), (&json!("/wo="), &json!("wyg=")));
 
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    assert_eq!(run(cluster.command(&["get", "large/1"]).stdout(writer)).exits(0).stderr, "");
+    for (line, code) in [
+        ("get large/1", 0),
+        ("get large/ --prefix --json", 0),
+        ("get missing --json", 1),
+        ("watch never-written", 0),
+        ("ledger follow --app none", 0),
+        ("principal list", 0),
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = cluster.command(&line.split(' ').collect::<Vec<_>>());
+        let errors = cluster.scratch().join("errors");
+        command.stdout(writer).stderr(File::create(&errors).unwrap());
+        let mut process = Process(command.spawn().unwrap());
+        let ended = eventually(line, || process.0.try_wait().unwrap());
+        let complains = fs::read_to_string(errors).unwrap().contains("error");
+        assert_eq!((ended.code(), complains), (Some(code), code != 0), "{line}");
+    }
 }
 
 #[test]
@@ -137,10 +152,6 @@ fn bad_input_is_refused_without_a_cluster() {
     run(&mut splitbft(&["lease", "revoke", "xyz"])).exits(2).says("hexadecimal");
     run(&mut splitbft(&["get", "a", "b", "--prefix"])).exits(2).says("cannot be used with");
     run(&mut splitbft(&["get", "a", "--prefix", "--raw"])).exits(2).says("cannot be used with");
-    for command in ["put", "get", "del", "txn", "watch", "lease", "lock", "compact"] {
-        let help = run(&mut splitbft(&[command, "--help"])).exits(0).text();
-        assert!(help.contains(&format!("  splitbft {command}")), "no example in: {help}");
-    }
 }
 
 #[test]

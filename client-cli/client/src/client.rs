@@ -29,6 +29,7 @@ pub struct Client {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Response {
+    /// What the application returned.
     pub output: Vec<u8>,
     /// How many batches the cluster had run by then.
     pub height: Height,
@@ -40,7 +41,15 @@ pub struct Response {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LeafPlace {
+    #[doc(hidden)]
     pub ticket: Arc<LeafTicket>,
+}
+
+impl LeafPlace {
+    /// The leaf's index, as [`Ledger::covering`](crate::ledger::Ledger::covering) takes it.
+    pub fn index(&self) -> u64 {
+        self.ticket.index
+    }
 }
 
 impl Client {
@@ -97,6 +106,7 @@ impl Client {
     }
 
     /// Runs any operation. Its own principal and idempotency key go before this handle's.
+    #[doc(hidden)]
     pub async fn perform(&self, mut operation: Operation) -> Result<Response, Error> {
         operation.acting_as = operation.acting_as.or_else(|| self.acting_as.clone());
         if operation.idempotency_key.is_none() && !operation.action.is_read_only() {

@@ -2,12 +2,12 @@
 
 use crate::Error;
 use serde::Deserialize;
-use splitbft_durable::{Staged, create_directory};
+use splitbft_durable::{create_directory, read_text, remedy};
 use splitbft_wire::Digest;
 use splitbft_wire::limits::MAX_REPLICAS;
 use std::fmt;
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,6 +17,9 @@ const KEY_PREFIX: &str = "splitbft-principal-1:";
 const VERSION: u32 = 1;
 const MAX_FILE: u64 = 64 * 1024;
 
+/// Which cluster to reach, and as whom. Most programs [`load`](Self::load) it from a directory.
+///
+/// Change a setting by `Config { timeout, ..config }`: a later release may add fields.
 #[derive(Clone)]
 pub struct Config {
     /// The genesis roster's hash, from the owners. All trust follows from it.
@@ -47,8 +50,10 @@ struct Settings {
 }
 
 impl Config {
+    /// The [`timeout`](Self::timeout) that a new or loaded one has.
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
+    /// One with no [`directory`](Self::directory), for a key that the program keeps itself.
     pub fn new(cluster_id: Digest, endpoints: Vec<String>, principal_seed: [u8; 32]) -> Self {
         Self {
             cluster_id,
@@ -66,10 +71,17 @@ impl Config {
     pub fn load(directory: impl AsRef<Path>) -> Result<Self, Error> {
         let config = Self::load_public(directory)?;
         let key_file = config.directory.clone().unwrap_or_default().join(KEY_FILE);
+        if key_file.try_exists().is_ok_and(|exists| !exists) {
+            return Err(Error::Config(format!(
+                "{} is missing. Put it back, or ask an admin for a new client directory, \
+                 which `splitbft principal set-key` makes",
+                key_file.display()
+            )));
+        }
         Ok(Self { principal_seed: read(&key_file, parse_key)?, ..config })
     }
 
-    /// Likewise, but reads no key. That serves for `status` and the ledger, and for no call.
+    /// As [`Config::load`], but reads no key. That serves for `status` and the ledger, and for no call.
     pub fn load_public(directory: impl AsRef<Path>) -> Result<Self, Error> {
         let given = directory.as_ref();
         let candidates = [given.to_owned(), given.join("client")];
@@ -82,7 +94,7 @@ impl Config {
         let Some(directory) = candidates.iter().find(holds_settings) else {
             return Err(Error::Config(format!(
                 "no cluster in {}: it holds neither {SETTINGS_FILE} nor client/{SETTINGS_FILE}. \
-                 Name a cluster's directory, or start one with `splitbft dev`",
+                 Name a cluster's directory with --cluster, or start one with `splitbft dev`",
                 given.display()
             )));
         };
@@ -90,7 +102,7 @@ impl Config {
         Ok(Self { directory: Some(directory.clone()), ..Self::public(cluster_id, endpoints) })
     }
 
-    /// With a key that is no principal's.
+    /// One for `status` and the ledger, with a key that is no principal's.
     pub fn public(cluster_id: Digest, endpoints: Vec<String>) -> Self {
         Self::new(cluster_id, endpoints, rand::random())
     }
@@ -108,17 +120,13 @@ impl Config {
             hex::encode(self.cluster_id),
             toml::Value::from(self.endpoints.clone()),
         );
-        let create = |name: &str, text: &str| -> io::Result<()> {
-            let staged = Staged::begin(&directory.join(name))?;
-            staged.file().write_all(text.as_bytes())?;
-            staged.finish(false)
+        let create = |name, text: &str| {
+            splitbft_durable::write(&directory.join(name), text.as_bytes(), false)
         };
         create_directory(directory, 0o777)
             .and_then(|()| create(KEY_FILE, &key))
             .and_then(|()| create(SETTINGS_FILE, &settings))
-            .map_err(|error| {
-                Error::Config(format!("cannot write {}: {error}", directory.display()))
-            })
+            .map_err(|error| cannot("write", directory, &error))
     }
 }
 
@@ -134,24 +142,26 @@ impl fmt::Debug for Config {
     }
 }
 
+pub(crate) fn cannot(verb: &str, path: &Path, error: &io::Error) -> Error {
+    Error::Config(format!("cannot {verb} {}: {error}{}", path.display(), remedy(error)))
+}
+
 fn read<T>(path: &Path, parse: fn(&str) -> Result<T, String>) -> Result<T, Error> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE + 1)));
-    let parsed = match text {
-        Ok(text) if text.len() as u64 > MAX_FILE => Err(format!("it is over {MAX_FILE} bytes")),
-        Ok(text) => parse(text.trim_start_matches('\u{feff}')),
-        Err(error) => Err(error.to_string()),
-    };
-    parsed.map_err(|cause| Error::Config(format!("{}: {}", path.display(), cause.trim_end())))
+    let text = read_text(path, MAX_FILE).map_err(|error| cannot("read", path, &error))?;
+    parse(&text).map_err(|cause| Error::Config(format!("{}: {}", path.display(), cause.trim_end())))
 }
 
 fn parse_settings(text: &str) -> Result<(Digest, Vec<String>), String> {
     #[derive(Deserialize)]
     struct Header {
-        version: u32,
+        version: Option<u32>,
     }
     let Header { version } = toml::from_str(text).map_err(|error| error.to_string())?;
-    if version != VERSION {
-        return Err(format!("it has version {version}, but this build reads version {VERSION}"));
+    if let Some(other) = version.filter(|version| *version != VERSION) {
+        let fix = "Mend that, or use a newer splitbft";
+        return Err(format!(
+            "it has version {other}, but this build reads version {VERSION}. {fix}"
+        ));
     }
     let settings: Settings = toml::from_str(text).map_err(|error| error.to_string())?;
     let cluster_id = hex::FromHex::from_hex(settings.cluster_id.trim())
@@ -172,7 +182,7 @@ fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
             ));
         }
         if endpoints[..index].contains(endpoint) {
-            return Err(format!("endpoint {endpoint:?} is listed twice"));
+            return Err(format!("endpoint {endpoint:?} is listed twice; remove one"));
         }
     }
     Ok(())

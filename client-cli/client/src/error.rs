@@ -4,48 +4,59 @@ use crate::Rollback;
 use splitbft_wire::limits::{MAX_APPLICATION_NAME, MAX_IDEMPOTENCY_KEY};
 use splitbft_wire::operation::{Fault, Mistake, Outcome};
 
+/// Why a call failed. Each text names the cause, and may be shown to a user.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The application said no, in these bytes.
     #[error("the application refused the operation")]
     Refused(Vec<u8>),
+    /// The key is no principal's.
     #[error(
         "the cluster does not know this key, or it was revoked. Ask an admin for a client directory"
     )]
     Denied,
+    /// The principal has no grant for the operation.
     #[error(
         "permission denied: no grant covers this. An admin can add one with `splitbft principal grant`"
     )]
     NotGranted,
-    #[error("the cluster has no application of that name")]
+    /// No application is deployed under that name.
+    #[error("the cluster has no application of that name; see `splitbft app list`")]
     NoSuchApplication,
+    /// The writes would take the cluster past its quota.
     #[error("the cluster's storage quota is used up. Delete data to make room")]
     OverQuota,
+    /// The input, the output or the writes pass their limit.
     #[error(
         "the operation is too large: the limits are 2 MiB of input, 4 MiB of output and 8 MiB of writes. Split it up"
     )]
     TooLarge,
+    /// The application was cut short.
     #[error("the application failed, and left no writes: {}", fault(*.0))]
     Failed(Fault),
+    /// The operation breaks a rule, such as those for names.
     #[error("{}", mistake(*.0))]
     Invalid(Mistake),
-    /// With the reason's number in `docs/imports.md`.
+    /// The module cannot be deployed. This is the reason's number in `docs/imports.md`.
     #[error("the module was refused: {}", bad_module(*.0))]
     BadModule(u8),
     /// The operation did not run, and will not.
     #[error("the cluster is unavailable: {0}")]
     Unavailable(String),
-    /// The operation ran at most once. It is never retried silently (R14).
+    /// The operation ran at most once. It is never retried silently.
     #[error("the outcome is unknown: {0}. Check whether it took effect before you repeat it")]
     OutcomeUnknown(String),
+    /// The replicas are another cluster's, or their evidence or proofs fail. A retry will not help.
     #[error("the cluster is not trusted: {0}")]
     Trust(String),
+    /// The cluster has lost history that this client saw. Every later call fails too.
     #[error(
         "the cluster was rolled back: {0}. Writes that it acknowledged may be gone. Ask its owners \
          why; to go on with the history that it has, pass --accept-rollback once"
     )]
     Rollback(Rollback),
+    /// The client's directory cannot be read or written, or holds a mistake.
     #[error("{0}")]
     Config(String),
 }
@@ -76,17 +87,21 @@ pub fn result_of(outcome: Outcome) -> Result<Vec<u8>, Error> {
 fn fault(fault: Fault) -> &'static str {
     match fault {
         Fault::Misuse => "it broke a rule of the interface, such as by writing in a query",
-        Fault::Trap => "it trapped, as on a panic or a failed assertion",
+        Fault::Trap => {
+            "it trapped, as on a panic or a failed assertion. `splitbft app test` shows where"
+        }
         Fault::OutOfFuel => "it ran out of fuel. Look for an endless loop, or split the work up",
         Fault::StackOverflow => "its stack overflowed. Look for unbounded recursion",
-        Fault::OutOfMemory => "it ran out of memory",
-        Fault::BadPointer => "it used a bad pointer, outside its memory",
+        Fault::OutOfMemory => "it ran out of memory. Split the work up",
+        Fault::BadPointer => {
+            "it used a bad pointer, outside its memory. `splitbft app test` shows where"
+        }
         Fault::CallCycle => {
             "it made a call cycle, by calling an application that was already running"
         }
         Fault::CallsTooDeep => "its calls between applications nest too deeply",
         Fault::CallDenied => {
-            "it called an application that it has no grant for, or that does not exist"
+            "it called an application that it has no grant for, or that does not exist. See `splitbft principal list`"
         }
     }
 }
@@ -116,12 +131,12 @@ fn mistake(mistake: Mistake) -> String {
 
 fn bad_module(reason: u8) -> String {
     match reason {
-        1 => "it is not valid WebAssembly",
-        2 => "it uses a WebAssembly feature that applications may not",
+        1 => "it is not valid WebAssembly. Make it with `splitbft app build`",
+        2 => "it uses a WebAssembly feature that applications may not. Make it with `splitbft app build`",
         3 => "it imports something that the application interface lacks. Build it without WASI",
-        4 => "it lacks an export that the application interface needs",
-        5 => "its memory or table is too large",
-        6 => "it is too large or complex to compile",
+        4 => "it lacks an export that the application interface needs. Start from `splitbft app new`",
+        5 => "its memory or table is too large. Declare a smaller one",
+        6 => "it is too large or complex to compile. Build it optimised",
         7 => "it has a start function. Export `_initialize` instead",
         other => return format!("reason {other}, which this build does not know"),
     }

@@ -3,9 +3,9 @@
 //! A new roster replaces the file by a synced rename. A new height rewrites only the header, which
 //! fits in one sector, and is not synced: a power cut can leave an older height, but no torn file.
 
+use crate::config::cannot;
 use crate::{Config, Error};
 use borsh::{BorshDeserialize, BorshSerialize};
-use splitbft_durable::Staged;
 use splitbft_wire::chain::Chain;
 use splitbft_wire::roster::Point;
 use splitbft_wire::{Digest, Height, Version, crypto, decode, encode};
@@ -63,12 +63,11 @@ impl Memory {
         match self.read() {
             Ok(stored) => Ok(stored.map(|stored| (stored.chain, stored.point))),
             Err(error) if error.kind() != io::ErrorKind::InvalidData => {
-                Err(Error::Config(format!("cannot read {path}: {error}")))
+                Err(cannot("read", &self.path, &error))
             }
             Err(_) if accept_damage => {
-                fs::remove_file(&self.path).map(|()| None).map_err(|error| {
-                    Error::Config(format!("cannot remove the damaged {path}: {error}"))
-                })
+                let removed = fs::remove_file(&self.path).map(|()| None);
+                removed.map_err(|error| cannot("remove the damaged", &self.path, &error))
             }
             Err(error) => Err(Error::Trust(format!(
                 "{path} records what this client last saw, but {error}, so a rollback would go \
@@ -125,9 +124,7 @@ impl Memory {
         };
         let step = encode(&epoch.step);
         let contents = [encode(&Header::new(height, &step)), step].concat();
-        let staged = Staged::begin(&self.path)?;
-        staged.file().write_all(&contents)?;
-        staged.finish(true)
+        splitbft_durable::write(&self.path, &contents, true)
     }
 
     fn read(&self) -> io::Result<Option<Stored>> {

@@ -17,10 +17,12 @@ impl Client {
         self.administer(Action::SetKey { name: name.into(), key }).await
     }
 
+    /// Removes a principal with its key and grants. What it wrote stays.
     pub async fn remove_principal(&self, name: &str) -> Result<(), Error> {
         self.administer(Action::RemovePrincipal { name: name.into() }).await
     }
 
+    /// Gives a principal one more grant.
     pub async fn grant(&self, name: &str, grant: Grant) -> Result<(), Error> {
         self.administer(Action::Grant { name: name.into(), grant }).await
     }

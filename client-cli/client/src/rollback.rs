@@ -8,7 +8,9 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Rollback {
+    /// The epoch of the last answer that this client had.
     pub seen_epoch: u64,
+    /// How many batches the cluster had run by that answer.
     pub seen_height: Height,
     /// The epoch that the cluster is in now.
     pub epoch: u64,

@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 use futures_util::{SinkExt, StreamExt};
 use splitbft_channels::{self as channels, Channel, Node, Trust, connect_client};
 use splitbft_wire::link::{HostStatus, LedgerAnswer, LedgerQuery, ToClient, ToHost};
+use splitbft_wire::roster::Point;
 use splitbft_wire::{decode, encode};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,7 +16,9 @@ use tokio::time::timeout;
 /// How long `status` waits for a replica before it calls it down.
 pub const PATIENCE: Duration = Duration::from_secs(2);
 
+/// What [`status()`] found.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct ClusterStatus {
     /// The line that the cluster is on now, even after a rollback.
     pub trust: Trust,
@@ -25,9 +28,13 @@ pub struct ClusterStatus {
     pub replicas: Vec<ReplicaStatus>,
 }
 
+/// One replica of the last roster.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct ReplicaStatus {
+    /// Its id, which stays the same from roster to roster.
     pub id: u16,
+    /// Its `host:port` in the roster.
     pub address: String,
     /// The node that the handshake proved, and its host's unverified account.
     pub answer: Result<(Node, HostStatus), Absence>,
@@ -42,6 +49,7 @@ pub enum Absence {
     /// The node at its address is a trust failure.
     #[error("{0}")]
     Refused(String),
+    /// Nothing answers at its address, for this reason.
     #[error("{0}")]
     Down(String),
 }
@@ -58,6 +66,7 @@ impl From<channels::Error> for Absence {
 
 pub struct Located {
     pub trust: Trust,
+    pub point: Option<Point>,
     rollback: Option<Rollback>,
     absences: BTreeMap<String, Option<Absence>>,
 }
@@ -66,14 +75,23 @@ pub struct Located {
 pub async fn locate(config: &Config) -> Result<Located, Error> {
     let patience = config.timeout.min(PATIENCE);
     let (chain, point) = discovery::begin(&Config { timeout: patience, ..config.clone() }).await?;
-    let mut lines = Lines::new(chain, point);
-    let absences = survey(config, &mut lines, patience).await;
+    locate_from(config, Lines::new(chain, point)).await
+}
+
+/// Likewise, for a caller that has a line already. Hosts send only the rosters after it.
+pub async fn locate_from(config: &Config, mut lines: Lines) -> Result<Located, Error> {
+    let absences = survey(config, &mut lines, config.timeout.min(PATIENCE)).await;
     let mut rollback = lines.rollback();
     lines.accept_rollback();
     if let Some(accepted) = rollback.take_if(|_| config.accept_rollback) {
         discovery::record_acceptance(config, &lines, &accepted);
     }
-    Ok(Located { trust: discovery::trust(lines.current())?, rollback, absences })
+    Ok(Located {
+        trust: discovery::trust(lines.current())?,
+        point: lines.point(),
+        rollback,
+        absences,
+    })
 }
 
 /// Finds the current roster, and asks all its replicas at once.
@@ -81,7 +99,7 @@ pub async fn locate(config: &Config) -> Result<Located, Error> {
 /// It fails only if neither the client's directory nor any endpoint has a roster of the cluster.
 pub async fn status(config: &Config) -> Result<ClusterStatus, Error> {
     let patience = config.timeout.min(PATIENCE);
-    let Located { trust, rollback, absences } = locate(config).await?;
+    let Located { trust, rollback, absences, .. } = locate(config).await?;
     let answers = join_all(addresses(config, [trust.chain()]).into_iter().map(async |address| {
         let pick = |message| if let ToClient::Status(host) = message { Some(*host) } else { None };
         let answer = match absences.get(&address) {

@@ -57,8 +57,11 @@ impl Change {
         }
         let mut owners = owners_of(&last.step.decision)?;
         for name in &self.remove_owners {
-            let unknown = || Error::Invalid(format!("no owner is named {name:?}"));
-            owners.remove(owners.iter().position(|owner| owner.name == *name).ok_or_else(unknown)?);
+            let names: Vec<_> = owners.iter().map(|owner| &owner.name).collect();
+            let unknown =
+                || Error::Invalid(format!("no owner is named {name:?}; they are {names:?}"));
+            let position = names.iter().position(|known| *known == name).ok_or_else(unknown)?;
+            owners.remove(position);
         }
         owners.extend(self.add_owners.iter().cloned());
         draft.set_owners(&owners, self.threshold.unwrap_or(draft.roster.owner_threshold))?;

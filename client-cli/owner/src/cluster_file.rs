@@ -1,11 +1,9 @@
 //! `cluster.toml`: what the owners choose for a new cluster.
 
 use crate::sgx_table::SgxTable;
-use crate::{Error, Layout, NamedOwner, OwnerKey, files, parse_compartment};
+use crate::{Error, Layout, NamedOwner, OwnerKey, files, module, parse_toml};
 use serde::Deserialize;
 use splitbft_evidence::{Attestation, Backend, Implementation, Policy, Replica};
-use splitbft_wire::Digest;
-use splitbft_wire::crypto::sha256;
 use splitbft_wire::limits::{MAX_CHECKPOINT_INTERVAL, MAX_QUOTA, MAX_REPLICAS, MIN_REPLICAS};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,8 +11,6 @@ use toml::Value;
 
 const VERSION: u32 = 1;
 const MAX_FILE: u64 = 64 << 10;
-const MAX_MODULE_FILE: u64 = 64 << 20;
-const MAX_LANGUAGE: usize = 32;
 const MIN_QUOTA: u64 = 4 << 20;
 const CHECKPOINT_INTERVAL: u32 = 32;
 
@@ -100,21 +96,11 @@ impl ClusterFile {
 
     pub fn read(path: &Path) -> Result<Self, Error> {
         Self::parse(&files::read_text(path, MAX_FILE)?, path.parent().unwrap_or(path))
-            .map_err(|error| Error::File(path.into(), error.to_string().trim_end().into()))
+            .map_err(|error| Error::File(path.into(), error.to_string()))
     }
 
     fn parse(text: &str, directory: &Path) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-        let malformed = |error: toml::de::Error| Error::Invalid(error.to_string());
-        let Header { version } = toml::from_str(text).map_err(malformed)?;
-        if version != VERSION {
-            let cause = format!("it has version {version}, but this build reads version {VERSION}");
-            return Err(Error::Invalid(cause));
-        }
-        let typed: Typed = toml::from_str(text).map_err(malformed)?;
+        let typed: Typed = parse_toml(text, VERSION).map_err(Error::Invalid)?;
         let attestation = Attestation {
             accept_unprotected: typed.accept_unprotected,
             vouch_for_launch: typed.vouch_for_launch,
@@ -242,38 +228,4 @@ fn check_quota(bytes: Option<u64>) -> Result<u64, Error> {
         let (least, most) = (MIN_QUOTA >> 20, MAX_QUOTA >> 20);
         Error::Invalid(format!("the quota must be a size from {least}MiB to {most}MiB, like 64MiB"))
     })
-}
-
-/// A module to allow. `source` is its SHA-256 in hexadecimal, or its path from `directory`.
-pub fn module(
-    compartment: &str,
-    source: &str,
-    language: &str,
-    directory: &Path,
-) -> Result<Implementation, Error> {
-    let compartment = parse_compartment(compartment)?;
-    let language = language.trim().to_ascii_lowercase();
-    if !(1..=MAX_LANGUAGE).contains(&language.len())
-        || !language.bytes().all(|byte| byte.is_ascii_graphic())
-    {
-        let cause = format!("a language is one word of at most {MAX_LANGUAGE} letters, like rust");
-        return Err(Error::Invalid(cause));
-    }
-    let measurement = match hex::FromHex::from_hex(source.trim()) {
-        Ok(hash) => hash,
-        Err(_) => measure(&directory.join(source))?,
-    };
-    Ok(Implementation { compartment, language, measurement })
-}
-
-pub fn measure(module: &Path) -> Result<Digest, Error> {
-    let bytes = read_module(module)?;
-    if !bytes.starts_with(b"\0asm") {
-        return Err(Error::File(module.into(), "it is not a wasm module".into()));
-    }
-    Ok(sha256(&[&bytes]))
-}
-
-pub fn read_module(module: &Path) -> Result<Vec<u8>, Error> {
-    files::read_bytes(module, MAX_MODULE_FILE)
 }

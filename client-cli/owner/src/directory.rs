@@ -69,7 +69,7 @@ fn lock(directory: &Path) -> Result<File, Error> {
 }
 
 impl Owner {
-    pub const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
+    const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 
     /// Opens `directory`, after making it and a key if they are missing.
     pub fn create(directory: impl AsRef<Path>) -> Result<Self, Error> {
@@ -101,7 +101,8 @@ impl Owner {
         let seed = KEY.read(&self.directory.join(KEY_FILE))?;
         let branch = Self::create_with(directory.as_ref(), &seed)?;
         if branch.public_key() != self.public_key() {
-            return Err(Error::File(branch.directory, "it holds another owner's key".into()));
+            let cause = "it holds another owner's key. Name a new directory";
+            return Err(Error::File(branch.directory, cause.into()));
         }
         Ok(Self { patience: self.patience, collateral: self.collateral.clone(), ..branch })
     }

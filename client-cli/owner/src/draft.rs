@@ -116,7 +116,10 @@ impl Draft {
 
     pub fn retire(&mut self, hash: &Digest) -> Result<(), Error> {
         if self.policy.implementations.iter().all(|module| module.measurement != *hash) {
-            let cause = format!("no allowed module has the hash {}", hex::encode(hash));
+            let cause = format!(
+                "no allowed module has the hash {}; `splitbft status --json` shows those that run",
+                hex::encode(hash)
+            );
             return Err(Error::Invalid(cause));
         }
         self.policy.implementations.retain(|module| module.measurement != *hash);

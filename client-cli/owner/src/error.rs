@@ -1,5 +1,6 @@
 //! Why an owner's operation failed.
 
+use splitbft_durable::remedy;
 use splitbft_evidence::{PolicyError, Rejection};
 use splitbft_wire::Height;
 use splitbft_wire::chain::Broken;
@@ -10,9 +11,9 @@ use std::path::PathBuf;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("cannot read {}: {}", .0.display(), .1)]
+    #[error("cannot read {}: {}{}", .0.display(), .1, remedy(.1))]
     Read(PathBuf, io::Error),
-    #[error("cannot write {}: {}", .0.display(), .1)]
+    #[error("cannot write {}: {}{}", .0.display(), .1, remedy(.1))]
     Write(PathBuf, io::Error),
     #[error("{}: {}", .0.display(), .1)]
     File(PathBuf, String),
@@ -27,20 +28,27 @@ pub enum Error {
     WhichBackend,
     #[error("the roster is out of bounds, or holds one key twice")]
     Roster,
-    #[error("{} holds no owner's key; `splitbft owner new` makes one", .0.display())]
+    #[error(
+        "{} holds no owner's key. Name your owner's directory with --owner, \
+         or make one with `splitbft owner new DIR`",
+        .0.display()
+    )]
     NoKey(PathBuf),
     #[error("{} holds no cluster; run `splitbft init` or `splitbft owner join`", .0.display())]
     NoCluster(PathBuf),
     #[error("{} already holds a cluster; each needs an owner's directory of its own", .0.display())]
     Occupied(PathBuf),
 
-    #[error("this key is not among the owners who must decide this")]
+    #[error("this key is not among the owners who must decide this; name another with --owner")]
     NotOwner,
-    #[error("this takes {needed} owners' signatures and has {signed}; nothing was changed")]
+    #[error(
+        "this takes {needed} owners' signatures and has {signed}; nothing was changed. \
+         Have more owners add theirs with --sign"
+    )]
     Unapproved { signed: usize, needed: usize },
     #[error("the proposal is stale: {0}. Make a new one")]
     Stale(String),
-    #[error("the proposal has already been applied")]
+    #[error("the proposal has already been applied, so its file can be deleted")]
     Applied,
     #[error("the signers sealed their shares to {0:?}, so only that owner can apply this")]
     NotProposer(String),
@@ -50,7 +58,8 @@ pub enum Error {
     )]
     NoShare,
     #[error(
-        "the owners' shares do not make this cluster's secret; one of them is damaged or false"
+        "the owners' shares do not make this cluster's secret; one of them is damaged or false. \
+         Have another owner sign too"
     )]
     BadShares,
     #[error(
@@ -58,7 +67,10 @@ pub enum Error {
          If you trust the file's sender, join it into a new directory with --into"
     )]
     OtherShare,
-    #[error("replicas {0} and {1} show the same keep; one's address leads to the other's node")]
+    #[error(
+        "replicas {0} and {1} show the same keep; one's address leads to the other's node. \
+         Give each its own"
+    )]
     SameKeep(u16, u16),
     #[error("cannot seal a secret to a key that was given: {0}")]
     Seal(hpke::HpkeError),
@@ -100,9 +112,11 @@ pub enum Error {
     )]
     BeforeThreshold,
 
-    #[error("no answer from the node at {0}: {1}")]
+    #[error("no answer from the node at {0}: {1}. Check that `splitbft node` runs there")]
     Unreachable(String, String),
-    #[error("no answer from the node at {0} in time; it may be starting, stuck or cut off")]
+    #[error(
+        "no answer from the node at {0} in time; it may be starting, stuck or cut off. See its log"
+    )]
     Slow(String),
     #[error(
         "{seated} replicas hold their seats, and a quorum is {quorum}. \
@@ -113,16 +127,19 @@ pub enum Error {
     TooFewDisks { read: usize, quorum: usize },
     #[error("no collateral from the PCCS at {0}: {1}. Mend that, or give a file with --collateral")]
     Pccs(String, String),
-    #[error("no progress for {seconds} s while waiting for {what}")]
+    #[error("no progress for {seconds} s while waiting for {what}. A longer --timeout may help")]
     TimedOut { what: String, seconds: u64 },
-    #[error("gave up after {seconds} s of waiting for {what}; a node may be feigning progress")]
+    #[error(
+        "gave up after {seconds} s of waiting for {what}; a node may be feigning progress. \
+         Look for it in `splitbft status`"
+    )]
     Endless { what: String, seconds: u64 },
 
     #[error("replica {0}: evidence refused: {1}")]
     Evidence(u16, Rejection),
     #[error("epoch {0} seated replica {1} on evidence that is refused: {2}")]
     Archive(u64, u16, Rejection),
-    #[error("the proposal is not sound: {0}")]
+    #[error("the proposal is not sound: {0}. Ask its proposer for a new one")]
     Unsound(&'static str),
     #[error(
         "the proposal keeps epoch {} up to height {}, but a disk holds epoch {} up to height {}. \
@@ -130,9 +147,15 @@ pub enum Error {
         .kept.0, .kept.1, .seen.0, .seen.1
     )]
     KeepsLess { kept: (u64, Height), seen: (u64, Height) },
-    #[error("it forks from the rosters known here, and is older or lacks today's owners' approval")]
+    #[error(
+        "it forks from the rosters known here, and is older or lacks today's owners' approval. \
+         Ask the other owners where it came from"
+    )]
     Rival,
-    #[error("it is for another cluster, whose id is {}", hex::encode(.0))]
+    #[error(
+        "it is for another cluster, whose id is {}. Check the file, and --owner",
+        hex::encode(.0)
+    )]
     OtherCluster(splitbft_wire::Digest),
     #[error(transparent)]
     Broken(#[from] Broken),

@@ -5,14 +5,12 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use splitbft_durable::Staged;
 use splitbft_wire::{decode, encode};
 use std::fs::{File, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 const VERSION: &str = "1";
 const LINE_BYTES: usize = 48;
-/// Only reading tells a pipe's length.
-const MAX_PIPED: u64 = 64 << 20;
 pub(crate) const SECRET: u32 = 0o600;
 pub(crate) const PUBLIC: u32 = 0o644;
 
@@ -32,8 +30,14 @@ impl Format {
         let header = words.next().and_then(|word| word.rsplit_once('-'));
         match header.filter(|(name, _)| *name == self.name) {
             Some((_, VERSION)) => {}
-            Some(_) => return Err(wrong(format!("this build reads only version {VERSION} of it"))),
-            None => return Err(wrong(format!("it must begin with `{}-{VERSION}`", self.name))),
+            Some(_) => {
+                let fix = "Use a newer splitbft";
+                return Err(wrong(format!("this build reads only version {VERSION} of it. {fix}")));
+            }
+            None => {
+                let (name, fix) = (self.name, "Check that it is the right file");
+                return Err(wrong(format!("it must begin with `{name}-{VERSION}`. {fix}")));
+            }
         }
         let value = hex::decode(words.collect::<String>()).ok().and_then(|bytes| decode(&bytes));
         value.ok_or_else(|| wrong("it is damaged or cut short; get another copy".into()))
@@ -53,26 +57,9 @@ impl Format {
     }
 }
 
-pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
-    let failed = |error| Error::Read(path.into(), error);
-    let file = File::open(path).map_err(failed)?;
-    let metadata = file.metadata().map_err(failed)?;
-    let limit = if metadata.is_file() { limit } else { limit.min(MAX_PIPED) };
-    let mut bytes = Vec::new();
-    if metadata.len() <= limit {
-        file.take(limit + 1).read_to_end(&mut bytes).map_err(failed)?;
-    }
-    if metadata.len().max(bytes.len() as u64) > limit {
-        return Err(Error::File(path.into(), format!("it is over {limit} bytes")));
-    }
-    Ok(bytes)
-}
-
 /// Without a byte order mark.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, Error> {
-    let text = String::from_utf8(read_bytes(path, limit)?)
-        .map_err(|_| Error::File(path.into(), "it is not UTF-8 text".into()))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    splitbft_durable::read_text(path, limit).map_err(|error| Error::Read(path.into(), error))
 }
 
 /// After a crash, `path` holds all of the old text or all of the new.

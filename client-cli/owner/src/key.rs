@@ -127,7 +127,9 @@ impl NamedOwner {
             }
             let same = |other: &&Self| other.name == *name || other.key.signing == key.signing;
             if let Some(Self { name: other, .. }) = owners[..index].iter().find(same) {
-                return invalid(format!("the owners {other:?} and {name:?} share a name or a key"));
+                return invalid(format!(
+                    "the owners {other:?} and {name:?} share a name or a key; give each its own"
+                ));
             }
         }
         Ok(())

@@ -20,6 +20,7 @@ mod found;
 mod key;
 mod layout;
 mod link;
+mod modules;
 mod pccs;
 mod proposal;
 mod recover;
@@ -29,6 +30,7 @@ mod sealing;
 mod sgx_table;
 mod shares;
 mod survey;
+mod typed;
 mod waiting;
 mod watch;
 
@@ -38,7 +40,7 @@ mod tests;
 pub use admit::{Change, Seating};
 pub use archive::Seated;
 pub use audit::{Audit, Reach};
-pub use cluster_file::{ClusterFile, measure, module, parse_quota, read_module};
+pub use cluster_file::{ClusterFile, parse_quota};
 pub use collateral::verify_quote;
 pub use difference::attestation_changes;
 pub use directory::Owner;
@@ -48,6 +50,7 @@ pub use files::{read_text, replace_secret};
 pub use key::{NamedOwner, OwnerKey};
 pub use layout::{Choice, Layout, parse_compartment};
 pub use link::Link;
+pub use modules::{check_module_size, measure, module, read_module};
 pub use proposal::{Proposal, Review};
 pub use recover::{Recovered, Recovery};
 pub use restore::{Restore, backup_statement};
@@ -55,3 +58,4 @@ pub use rosters::{
     Candidate, Charter, approve, genesis, member, recovery, recovery_step, successor, wrap,
 };
 pub use sgx_table::read_sgx;
+pub use typed::{parse_toml, with_suggestion};

@@ -62,7 +62,8 @@ impl Proposal {
     /// Takes the signatures from another copy of the same proposal.
     pub fn merge(&mut self, other: Self) -> Result<(), Error> {
         if (self.roster(), self.proposer) != (other.roster(), other.proposer) {
-            return Err(Error::Invalid("the files are not copies of one proposal".into()));
+            let cause = "the files are not copies of one proposal. Apply each by itself";
+            return Err(Error::Invalid(cause.into()));
         }
         self.shares.extend(other.shares);
         self.decision.approvals.extend(other.decision.approvals);

@@ -23,8 +23,6 @@ pub struct Recovery {
     pub allow: Vec<Implementation>,
     /// Rules for evidence from now on.
     pub attestation: Option<Attestation>,
-    /// Whether to wait for nodes that do not listen yet, before going on with a quorum.
-    pub await_all: bool,
     /// A recovery number that another owner has spent.
     pub above: u32,
 }
@@ -59,9 +57,8 @@ impl Owner {
     ) -> Result<Option<Proposal>, Error> {
         let mut awaited = self.policy()?.replicas;
         awaited.retain(|replica| !options.without.contains(&replica.id));
-        let absent = if options.await_all { Absent::Awaited } else { Absent::Down };
         // Whoever stays silent is named when the disks are read.
-        let _ = self.await_nodes(&awaited, absent, report).await;
+        let _ = self.await_nodes(&awaited, Absent::Down, report).await;
         let survey = self.look(Errand::Offer).await?;
         let last = self.chain()?.last();
         let ready = survey.statuses(last).filter(|status| status.ready).count();

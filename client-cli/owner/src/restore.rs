@@ -40,17 +40,6 @@ impl Owner {
         sign_as_owner(&backup_statement(digest), self.chain()?.last().roster(), &self.key.signing)
     }
 
-    /// Proposes and applies a restore, where one owner's word is enough.
-    pub async fn restore(
-        &self,
-        options: &Restore,
-        directory: impl AsRef<Path>,
-        report: Report<'_>,
-    ) -> Result<Self, Error> {
-        let proposal = self.propose_restore(options, report).await?;
-        self.apply_restore(&proposal, directory, report).await
-    }
-
     /// A proposal with this owner's signature. Those who owned the cluster at the backup decide.
     pub async fn propose_restore(
         &self,
@@ -161,11 +150,8 @@ impl Owner {
             histories
                 .extend(self.read_disk(replica, &chain, report).await?.map(|reach| (reach, chain)));
         }
-        histories.into_iter().max_by_key(|(reach, _)| *reach).ok_or_else(|| {
-            survey
-                .silences()
-                .next()
-                .unwrap_or(Error::Invalid("no node was seeded from the backup".into()))
-        })
+        let unseeded = "no node was seeded from the backup; see `splitbft backup seed --help`";
+        let best = histories.into_iter().max_by_key(|(reach, _)| *reach);
+        best.ok_or_else(|| survey.silences().next().unwrap_or(Error::Invalid(unseeded.into())))
     }
 }

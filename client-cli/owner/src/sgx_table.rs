@@ -1,7 +1,7 @@
 //! The `[sgx]` table of `cluster.toml`.
 
 use crate::collateral::is_url;
-use crate::{Error, files};
+use crate::{Error, files, with_suggestion};
 use serde::Deserialize;
 use splitbft_evidence::{Enclave, Sgx};
 use std::path::Path;
@@ -28,9 +28,10 @@ pub fn read_sgx(path: &Path) -> Result<Sgx, Error> {
     struct File {
         sgx: SgxTable,
     }
+    let wrong = |cause| Error::File(path.into(), cause);
     let file: File = toml::from_str(&files::read_text(path, MAX_FILE)?)
-        .map_err(|error| Error::File(path.into(), error.to_string()))?;
-    file.sgx.read(path.parent().unwrap_or(path))
+        .map_err(|error| wrong(with_suggestion(&error.to_string())))?;
+    file.sgx.read(path.parent().unwrap_or(path)).map_err(|error| wrong(error.to_string()))
 }
 
 impl SgxTable {
@@ -85,6 +86,10 @@ fn read_certificate(path: &Path) -> Result<(String, Vec<u8>), Error> {
     pem += "-----END CERTIFICATE-----\n";
     match Certificate::from_pem(pem.as_bytes()) {
         Ok(certificate) => Ok((pem, certificate.der().into())),
-        Err(_) => Err(Error::File(path.into(), "it holds no PEM certificate".into())),
+        Err(_) => {
+            let cause =
+                "it holds no PEM certificate; `openssl x509 -inform der` converts a binary one";
+            Err(Error::File(path.into(), cause.into()))
+        }
     }
 }

@@ -49,6 +49,7 @@ The pinned compiler is fetched when first needed, which takes Python 3.10 or lat
 Example:
   splitbft app build counter -o counter.wasm")]
     Build {
+        /// The application's source
         #[arg(value_name = "DIR", default_value = ".")]
         folder: PathBuf,
         /// Where to put the module [default: DIR/target/app.wasm]

@@ -17,7 +17,7 @@ pub fn load(path: &Path) -> anyhow::Result<Vec<u8>> {
     } else {
         File::open(path)
             .and_then(|file| file.take(MAX_MODULE as u64 + 1).read_to_end(&mut module))
-            .map_err(|error| Usage(format!("cannot read {path:?}: {error}")))?;
+            .map_err(|error| Usage::cannot("read", path, &error))?;
     }
     ensure!(
         module.len() <= MAX_MODULE,

@@ -8,8 +8,9 @@ mod save;
 mod seed;
 mod verify;
 
+use crate::connection::values::hex_32;
 use crate::exit::{self, Untrusted, Usage};
-use crate::owners::{Location, hex_32};
+use crate::owners::Location;
 use crate::progress::Progress;
 use crate::signals;
 use anyhow::{anyhow, ensure};
@@ -26,7 +27,7 @@ use verify::Backup;
 #[command(
     subcommand_negates_reqs = true,
     after_help = "\
-The cluster goes on serving. The file holds every write acknowledged before the command began.
+The cluster goes on serving. The file holds every write acknowledged before the command began. \
 It holds no key: to restore it you also need the owners' directories, so keep copies of those.
 
 Examples:
@@ -85,7 +86,7 @@ impl Source {
             let (name, [found, expected]) =
                 (self.file.display(), [found, expected].map(hex::encode));
             return Err(Untrusted(format!(
-                "{name} is a backup of cluster {found}, not {expected}"
+                "{name} is a backup of cluster {found}, not {expected}. Check the file"
             ))
             .into());
         }

@@ -3,6 +3,7 @@
 use super::seed::seed;
 use super::verify::Backup;
 use super::{Source, summary};
+use crate::connection::values::endpoint;
 use crate::dev::{Directory, Replicas, addresses, restore_file};
 use crate::exit::{self, Untrusted, Usage};
 use crate::owners::{self, Location};
@@ -11,7 +12,7 @@ use crate::signals;
 use anyhow::{bail, ensure};
 use serde_json::json;
 use splitbft_client::Config;
-use splitbft_evidence::{Attestation, Backend, Policy, Replica, check_address};
+use splitbft_evidence::{Attestation, Backend, Policy, Replica};
 use splitbft_owner::{Layout, Owner, Proposal, Restore};
 use splitbft_wire::crypto::SigningKey;
 use splitbft_wire::limits::MAX_REVISION_FLOOR;
@@ -44,7 +45,7 @@ pub struct Options {
     propose: Option<PathBuf>,
     /// With --propose: each waiting node's host:port. They become replicas 0, 1, 2 and so on
     #[arg(long, value_name = "ADDRESSES", value_delimiter = ',', conflicts_with = "dir")]
-    #[arg(value_parser = address)]
+    #[arg(value_parser = endpoint)]
     nodes: Vec<String>,
     /// What runs the nodes' keeps [default: what ran the backup's]
     #[arg(long)]
@@ -55,13 +56,6 @@ pub struct Options {
     /// [default: the microseconds since 1970]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_REVISION_FLOOR))]
     revision_floor: Option<u64>,
-}
-
-fn address(text: &str) -> Result<String, String> {
-    let text = text.trim();
-    check_address(text)
-        .map(|_| text.into())
-        .map_err(|_| "give host:port, like a.example:7400".into())
 }
 
 pub async fn run(options: Options, location: &Location, json: bool) -> anyhow::Result<()> {

@@ -60,7 +60,9 @@ pub async fn save(
             && attempts >= MIN_ATTEMPTS
         {
             let quorum = owner.chain()?.last().roster().rules().quorum;
-            let text = format!("a backup needs {quorum} replicas. No file was written{causes}");
+            let text = format!(
+                "a backup needs {quorum} replicas; see `splitbft status`. No file was written{causes}"
+            );
             return Err(Unavailable(text).into());
         }
         if attempts == 1 {

@@ -28,7 +28,11 @@ pub async fn seed(
         })
     };
     let again = Backup::read(&backup.path, "seeding", progress, each).await?;
-    ensure!(again.digest == backup.digest, "{} changed while it was read", backup.path.display());
+    ensure!(
+        again.digest == backup.digest,
+        "{} changed while it was read. Try again once nothing writes it",
+        backup.path.display()
+    );
     seeds
         .into_iter()
         .zip(replicas)

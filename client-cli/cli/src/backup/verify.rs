@@ -26,7 +26,7 @@ impl Backup {
     ) -> anyhow::Result<Self> {
         let name = path.display();
         let refuse = |flaw| match flaw {
-            Flaw::Unreadable(error) => Usage(format!("cannot read {name}: {error}")).into(),
+            Flaw::Unreadable(error) => Usage::cannot("read", path, &error).into(),
             flaw => anyhow::Error::from(Untrusted(format!("{name} cannot be used: {flaw}"))),
         };
         let mut reader = open(path).map_err(refuse)?;
@@ -47,7 +47,9 @@ impl Backup {
 
 fn open(path: &Path) -> Result<Reader<File>, Flaw> {
     if !path.metadata()?.is_file() {
-        return Err(std::io::Error::other("it is not a regular file").into());
+        return Err(
+            std::io::Error::other("it is not a regular file. Name the backup's file").into()
+        );
     }
     let file = File::open(path)?;
     let size = file.metadata()?.len();

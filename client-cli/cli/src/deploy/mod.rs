@@ -2,6 +2,7 @@
 
 mod kubernetes;
 mod manifests;
+mod placement;
 mod plan;
 mod program;
 mod rollout;
@@ -11,14 +12,12 @@ mod unit;
 use crate::exit::{self, Usage};
 use crate::owners::{self, Location};
 use kubernetes::Kubernetes;
+use placement::Placement;
 use plan::Plan;
-use splitbft_evidence::Replica;
-use splitbft_owner::{Choice, ClusterFile};
-use splitbft_wire::roster::Compartment;
+use splitbft_owner::ClusterFile;
 use ssh::Ssh;
 use std::io::{self, IsTerminal};
-use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -60,51 +59,6 @@ pub struct Options {
     client: Option<PathBuf>,
     #[command(flatten)]
     location: Location,
-}
-
-/// One replica, and where it goes.
-struct Placement {
-    replica: Replica,
-    /// An ssh destination, or a Kubernetes node.
-    host: String,
-    listen: SocketAddr,
-    modules: [Choice; 3],
-}
-
-impl Placement {
-    fn new(file: &ClusterFile, replica: &Replica) -> Result<Self, Usage> {
-        let (name, port) = replica.address.rsplit_once(':').expect("the file has checked it");
-        let everywhere = if name.starts_with('[') { "[::]" } else { "0.0.0.0" };
-        let host =
-            file.hosts.get(&replica.id).map_or(name.trim_matches(['[', ']']), String::as_str);
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._@:/".contains(&byte);
-        if host.is_empty() || host.starts_with('-') || !host.bytes().all(is_plain) {
-            return Err(Usage(format!("host = {host:?} must be like node1 or admin@10.0.0.1")));
-        }
-        Ok(Self {
-            replica: replica.clone(),
-            host: host.into(),
-            listen: format!("{everywhere}:{port}").parse().expect("the file has checked the port"),
-            modules: Compartment::ALL.map(|it| file.layout.choice(replica.id, it)),
-        })
-    }
-
-    /// The node's arguments. Module files are in the folder `release`, named by compartment.
-    fn arguments(&self, directory: &str, release: &str) -> Vec<String> {
-        let modules = Compartment::ALL.into_iter().zip(&self.modules).map(|(it, choice)| {
-            match (it.name(), choice) {
-                (name, Choice::File(_)) => format!("--module={name}={release}/{name}.wasm"),
-                (name, builtin) => format!("--module={name}={builtin}"),
-            }
-        });
-        let (listen, backend) = (self.listen, self.replica.backend);
-        let flags = [format!("--dir={directory}"), format!("--listen={listen}")];
-        [&["node".into()], &flags[..], &[format!("--backend={backend}")]]
-            .concat()
-            .into_iter()
-            .chain(modules)
-            .collect()
-    }
 }
 
 /// What a host has, against what it should.
@@ -184,9 +138,4 @@ async fn deploy(
     }
     rollout::upgrade(target, &mut owner, &plan).await?;
     owners::print_cluster(&owner, "deployed", json)
-}
-
-/// Reads a file that is to be installed.
-fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))
 }

@@ -1,6 +1,6 @@
 //! Runs `ssh` or `kubectl`. What they print may come from a hostile host.
 
-use anyhow::{Context, bail};
+use anyhow::{anyhow, bail};
 use std::io;
 use std::process::Stdio;
 use std::time::Duration;
@@ -20,7 +20,8 @@ async fn text(stream: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
 pub async fn run(command: &mut Command, input: &[u8]) -> anyhow::Result<String> {
     let name = command.as_std().get_program().display().to_string();
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let mut child = command.spawn().with_context(|| format!("cannot run `{name}`; install it"))?;
+    let mut child =
+        command.spawn().map_err(|error| anyhow!("cannot run `{name}`; install it: {error}"))?;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feed = async {
         // If it stops reading, its status and its words say why.
@@ -29,7 +30,10 @@ pub async fn run(command: &mut Command, input: &[u8]) -> anyhow::Result<String> 
     };
     let all = async { tokio::try_join!(feed, text(stdout), text(stderr), child.wait()) };
     let Ok(ended) = tokio::time::timeout(MAX_TIME, all).await else {
-        bail!("`{name}` did not end in {} s", MAX_TIME.as_secs())
+        bail!(
+            "`{name}` did not end in {} s; check the host, and run `deploy` again",
+            MAX_TIME.as_secs()
+        )
     };
     let ((), stdout, stderr, status) = ended?;
     if !status.success() {

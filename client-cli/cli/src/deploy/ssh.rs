@@ -1,8 +1,9 @@
 //! Replicas as systemd services, installed over ssh.
 
-use super::{Placement, State, Target, program, read, unit};
+use super::{Placement, State, Target, program, unit};
 use crate::exit::Usage;
 use crate::keep::{ENCLAVE_FILES, Launchers};
+use anyhow::Context;
 use splitbft_evidence::Backend;
 use splitbft_owner::{Choice, read_module};
 use splitbft_wire::crypto::sha256;
@@ -49,6 +50,10 @@ struct Release {
 pub struct Ssh {
     config: Option<PathBuf>,
     releases: BTreeMap<u16, Release>,
+}
+
+fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 impl Release {

@@ -4,9 +4,8 @@ use crate::exit::Usage;
 use crate::node::named_choice;
 use anyhow::Context;
 use splitbft_evidence::{Backend, Mix, Replica};
-use splitbft_owner::{Choice, Layout, measure};
+use splitbft_owner::{Choice, Layout, measure, read_module};
 use splitbft_wire::roster::Compartment;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 type Exception = ((Option<u16>, Compartment), Choice);
@@ -79,12 +78,10 @@ impl Options {
             check_id("--module", seat.0, replicas)?;
             if let Choice::File(path) = &mut choice {
                 let copy = copy_of(path, folder)?;
-                let write = || {
-                    fs::create_dir_all(folder)?;
-                    fs::write(&copy, fs::read(&path)?)?;
-                    [&*copy, folder].into_iter().try_for_each(|it| fs::File::open(it)?.sync_all())
-                };
-                write().with_context(|| format!("cannot write {}", copy.display()))?;
+                let module = read_module(path)?;
+                splitbft_durable::create_directory(folder, 0o777)
+                    .and_then(|()| splitbft_durable::write(&copy, &module, true))
+                    .with_context(|| format!("cannot write {}", copy.display()))?;
                 *path = copy;
             }
             layout.exceptions.insert(seat, choice);

@@ -2,14 +2,16 @@
 //!
 //! `dev` writes it, so that a node whose own writes fail can still say so.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 pub const NAME: &str = "node.log";
 /// At this size the file becomes `node.log.1`, in place of the one before.
 const MAX_FILE: u64 = 4 << 20;
 const MAX_LINE: u64 = 64 << 10;
+/// What [`tail`] reads.
+const TAIL: u64 = 16 << 10;
 
 /// Appends lines until `source` ends.
 pub fn copy(source: impl Read, path: &Path) {
@@ -35,7 +37,12 @@ fn append(path: &Path, line: &[u8]) -> io::Result<()> {
 
 /// The last lines, each indented on a line of its own.
 pub fn tail(path: &Path) -> String {
-    let log = fs::read(path).unwrap_or_default();
+    let mut log = Vec::new();
+    // With no log, the caller's own words must do.
+    let _ = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
+        file.take(TAIL).read_to_end(&mut log)
+    });
     let log = String::from_utf8_lossy(&log);
     let lines: Vec<_> = log.lines().collect();
     lines[lines.len().saturating_sub(5)..].iter().flat_map(|line| ["\n  ", line]).collect()
@@ -57,5 +64,14 @@ mod tests {
         assert!(older.len() as u64 <= MAX_FILE && newer.len() as u64 <= MAX_FILE);
         assert!(older.len() as u64 > MAX_FILE / 2 && all.ends_with(&(older + &newer)));
         assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 2);
+    }
+
+    #[test]
+    fn the_tail_is_the_last_five_lines_of_a_log_of_any_length() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for start in [String::new(), "early\n".repeat(TAIL as usize)] {
+            fs::write(&file, start + "1\n2\n3\n4\n5\n6\n").unwrap();
+            assert_eq!(tail(file.path()), "\n  2\n  3\n  4\n  5\n  6");
+        }
     }
 }

@@ -49,7 +49,10 @@ pub async fn await_answers(replicas: &[Replica]) -> anyhow::Result<()> {
     let (progress, deadline) = (Progress::default(), Instant::now() + START_LIMIT);
     for (done, Replica { id, address, .. }) in (0..).zip(replicas) {
         while matches!(look_at(address).await, Seen::Silent) {
-            anyhow::ensure!(Instant::now() < deadline, "replica {id} took over {START_LIMIT:?}");
+            anyhow::ensure!(
+                Instant::now() < deadline,
+                "replica {id} took over {START_LIMIT:?} to start; try with fewer --replicas, or see its log"
+            );
             progress.update("starting replicas", done, replicas.len() as u64);
             sleep(POLL).await;
         }

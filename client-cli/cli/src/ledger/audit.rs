@@ -21,8 +21,9 @@ pub fn run(
     let cluster_id = source.cluster_id()?;
     let expected = against.map(|path| source.verify(&path)).transpose()?;
     let log = [directory.join("log"), directory.into()].into_iter().find(|it| is_log(it));
+    let fix = "Name the one that `splitbft node --dir` was given";
     let log =
-        log.ok_or_else(|| Usage(format!("{directory:?} is no replica's directory or log")))?;
+        log.ok_or_else(|| Usage(format!("{directory:?} is no replica's directory or log. {fix}")))?;
     let head = expected.map(|document| document.checkpoint().signed());
     let Audit { mut faults, chain, batches, records, leaves, checkpoint } =
         settled(&log, || audit(&log, head)).with_context(|| format!("auditing {log:?}"))?;
@@ -47,11 +48,12 @@ pub fn run(
             )
         }
     })?;
-    match count {
-        0 => Ok(()),
-        1 => bail!(Untrusted("the disk has a fault".into())),
-        _ => bail!(Untrusted(format!("the disk has {count} faults"))),
-    }
+    let found = match count {
+        0 => return Ok(()),
+        1 => "a fault".into(),
+        _ => format!("{count} faults"),
+    };
+    bail!(Untrusted(format!("the disk has {found}. Keep a copy of it, and tell the owners")))
 }
 
 fn is_log(folder: &Path) -> bool {

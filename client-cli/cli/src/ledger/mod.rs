@@ -5,7 +5,6 @@ mod files;
 mod reading;
 mod source;
 
-use crate::store::output;
 use source::Source;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,8 +16,8 @@ None of these needs a key. What fails to verify exits 4.
 
 Examples:
   splitbft put deed mine --receipt deed.receipt
-  splitbft ledger verify deed.receipt --cluster-id HEX
-  splitbft ledger list --cluster-id HEX --endpoint 10.0.0.1:7400")]
+  splitbft ledger verify deed.receipt --cluster-id $CLUSTER_ID
+  splitbft ledger list --cluster-id $CLUSTER_ID --endpoint 10.0.0.1:7400")]
 pub struct Options {
     #[command(subcommand)]
     command: Command,
@@ -29,14 +28,22 @@ pub struct Options {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Check a receipt, a checkpoint, an export or a proof of extension, offline
-    #[command(after_help = "Example:\n  splitbft ledger verify deed.receipt --cluster-id HEX")]
-    Verify { file: PathBuf },
+    #[command(
+        after_help = "Example:\n  splitbft ledger verify deed.receipt --cluster-id $CLUSTER_ID"
+    )]
+    Verify {
+        /// The file to check
+        file: PathBuf,
+    },
     /// Turn a saved reply into a receipt, in place
     #[command(after_help = "\
 Example:
   splitbft put deed mine --save-reply deed.receipt
   splitbft ledger complete deed.receipt")]
-    Complete { file: PathBuf },
+    Complete {
+        /// What --save-reply wrote
+        file: PathBuf,
+    },
     /// Print what applications have published
     #[command(after_help = "Example:\n  splitbft ledger list --app receivables --json")]
     List(reading::Selection),
@@ -45,10 +52,16 @@ Example:
     Follow(reading::Selection),
     /// Save the latest signed root, to hold the cluster to it later
     #[command(after_help = "Example:\n  splitbft ledger checkpoint monday.checkpoint")]
-    Checkpoint { file: PathBuf },
+    Checkpoint {
+        /// The file to write
+        file: PathBuf,
+    },
     /// Save the whole ledger, as lines of JSON that verify offline
     #[command(after_help = "Example:\n  splitbft ledger export ledger.jsonl")]
-    Export { file: PathBuf },
+    Export {
+        /// The file to write
+        file: PathBuf,
+    },
     /// Prove that today's ledger begins with an earlier one
     #[command(after_help = "Example:\n  splitbft ledger extends monday.checkpoint --save proof")]
     Extends {
@@ -61,7 +74,7 @@ Example:
     /// Check a replica's disk for altered and missing entries, offline
     #[command(after_help = "\
 Example:
-  splitbft ledger audit replica-2 --cluster-id HEX --against monday.checkpoint")]
+  splitbft ledger audit replica-2 --cluster-id $CLUSTER_ID --against monday.checkpoint")]
     Audit {
         /// The replica's directory, or a copy of its `log/`
         directory: PathBuf,
@@ -75,8 +88,13 @@ Each may also be a receipt, an export or a proof. Ledgers of different sizes are
 only if the larger is an export.
 
 Example:
-  splitbft ledger fork mine.checkpoint yours.checkpoint --cluster-id HEX")]
-    Fork { first: PathBuf, second: PathBuf },
+  splitbft ledger fork mine.checkpoint yours.checkpoint --cluster-id $CLUSTER_ID")]
+    Fork {
+        /// One checkpoint
+        first: PathBuf,
+        /// The other
+        second: PathBuf,
+    },
 }
 
 pub async fn run(Options { command, source }: Options, json: bool) -> anyhow::Result<ExitCode> {
@@ -91,5 +109,5 @@ pub async fn run(Options { command, source }: Options, json: bool) -> anyhow::Re
         Command::Export { file } => reading::export(&source, &file, json).await,
         Command::Extends { earlier, save } => reading::extends(&source, &earlier, save, json).await,
     };
-    output::unless_reader_left(done.map(|()| ExitCode::SUCCESS))
+    done.map(|()| ExitCode::SUCCESS)
 }

@@ -2,7 +2,7 @@
 
 use super::files::show;
 use super::source::{self, Source};
-use crate::exit::Untrusted;
+use crate::exit::{self, Untrusted};
 use crate::signals;
 use crate::staged::Staged;
 use crate::store::output::Lines;
@@ -74,7 +74,7 @@ pub async fn follow(source: &Source, selection: &Selection, json: bool) -> anyho
                 if !matches!(error.downcast_ref(), Some(Unavailable(_))) {
                     return Err(error);
                 }
-                crate::exit::note(format_args!("trying again: {error}"));
+                exit::note(format_args!("trying again: {error}"));
                 // No host has these leaves any more if a recovery dropped them.
                 if let Ok(Some(latest)) = ledger.latest().await
                     && let Err(fork @ splitbft_client::Error::Trust(_)) =
@@ -87,6 +87,7 @@ pub async fn follow(source: &Source, selection: &Selection, json: bool) -> anyho
     };
     tokio::select! {
         () = stop => Ok(()),
+        () = exit::reader_gone() => Ok(()),
         result = following => result,
     }
 }

@@ -1,6 +1,6 @@
 //! Which cluster's ledger is meant, and how to reach it.
 
-use crate::connection;
+use crate::connection::{self, values};
 use crate::exit::{self, Untrusted, Usage};
 use anyhow::Context;
 use splitbft_client::ledger::{Checkpoint, Document, Entry, Ledger};
@@ -12,31 +12,29 @@ use std::path::Path;
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(mut_args = connection::hide_request_options)]
 pub struct Source {
     /// The cluster's id, from its owners [default: that of --cluster]
-    #[arg(long, global = true, value_name = "HEX", value_parser = crate::owners::hex_32)]
+    #[arg(long, global = true, value_name = "HEX", value_parser = values::hex_32)]
     cluster_id: Option<Digest>,
     /// A replica to read from, in place of --cluster. One is enough to find the others
-    #[arg(long, global = true, value_name = "HOST:PORT", value_parser = address)]
+    #[arg(long, global = true, value_name = "HOST:PORT", value_parser = values::endpoint)]
     endpoint: Vec<String>,
     #[command(flatten)]
     connection: connection::Options,
 }
 
-fn address(text: &str) -> Result<String, String> {
-    splitbft_evidence::check_address(text).map(|_| text.into()).map_err(|error| error.to_string())
-}
-
 pub fn open(path: &Path) -> Result<BufReader<File>, Usage> {
     let file =
         if path.is_dir() { Err(std::io::ErrorKind::IsADirectory.into()) } else { File::open(path) };
-    file.map(BufReader::new).map_err(|error| Usage(format!("cannot read {path:?}: {error}")))
+    file.map(BufReader::new).map_err(|error| Usage::cannot("read", path, &error))
 }
 
 impl Source {
     pub fn cluster_id(&self) -> anyhow::Result<Digest> {
-        let stored = || Config::load_public(self.connection.directory()).map(|it| it.cluster_id);
-        self.cluster_id.map_or_else(stored, Ok).context("there is no --cluster-id")
+        let stored = || self.connection.public_config().map(|it| it.cluster_id);
+        let fix = "give --cluster-id, from the cluster's owners, or a client directory that has it";
+        self.cluster_id.map_or_else(stored, Ok).context(fix)
     }
 
     pub fn verify(&self, path: &Path) -> anyhow::Result<Document> {
@@ -49,15 +47,16 @@ impl Source {
     }
 
     pub async fn connect(&self) -> anyhow::Result<Ledger> {
-        let mut config = match &self.endpoint[..] {
-            [] => Config::load_public(self.connection.directory())?,
-            endpoints => Config::public(self.cluster_id()?, endpoints.into()),
+        let config = match &self.endpoint[..] {
+            [] => self.connection.public_config()?,
+            endpoints => {
+                self.connection.apply(Config::public(self.cluster_id()?, endpoints.into()))
+            }
         };
         if self.cluster_id.is_some_and(|given| given != config.cluster_id) {
             let cause = "--cluster is another cluster than --cluster-id; --endpoint reaches any";
             return Err(Untrusted(cause.into()).into());
         }
-        config.timeout = self.connection.timeout().unwrap_or(config.timeout);
         Ok(Ledger::connect(&config).await?)
     }
 
@@ -69,8 +68,8 @@ impl Source {
             return Ok(None);
         };
         match async { Client::connect(&config).await?.checkpoint().await }.await {
-            Ok(response) => Ok(response.leaf.map(|leaf| leaf.ticket.index)),
-            Err(error @ (Error::Denied | Error::Unavailable(_) | Error::OutcomeUnknown(_))) => {
+            Ok(response) => Ok(response.leaf.map(|leaf| leaf.index())),
+            Err(error) if error == Error::Denied || error.is_unanswered() => {
                 exit::note(format_args!("the latest entries may be missing: {error}"));
                 Ok(None)
             }

@@ -1,7 +1,8 @@
 //! `admit`: change the roster of a cluster that has a quorum.
 
 use super::proposals::{self, Stage};
-use super::{Location, Modules, Rules, hex_32, print_cluster, reporter};
+use super::{Location, Modules, Rules, print_cluster, reporter};
+use crate::connection::values::{endpoint, hex_32};
 use crate::exit::{self, Usage};
 use crate::signals;
 use serde_json::json;
@@ -11,7 +12,7 @@ use splitbft_wire::crypto::VerifyingKey;
 use splitbft_wire::{Digest, PublicKey};
 
 const EXAMPLE: &str = "\
-Example:
+Examples:
   splitbft admit 2                               # replica 2 has restarted
   splitbft admit 4 --add 10.0.0.5:7400
   splitbft admit --watch --owner alice           # each owner runs one
@@ -40,10 +41,11 @@ pub struct Options {
     /// The id of the replica to seat
     replica: Option<u16>,
     /// Add that replica to the cluster, at this address
-    #[arg(long, value_name = "HOST:PORT", requires = "replica")]
+    #[arg(long, value_name = "HOST:PORT", value_parser = endpoint, requires = "replica")]
     add: Option<String>,
     /// Give that replica's seats to the node at this address
     #[arg(long, value_name = "HOST:PORT", requires = "replica", conflicts_with = "add")]
+    #[arg(value_parser = endpoint)]
     move_to: Option<String>,
     /// What runs that replica's keeps from now on [default: what does now]
     #[arg(long, requires = "replica")]
@@ -86,7 +88,8 @@ fn named_owner(text: &str) -> anyhow::Result<NamedOwner> {
 
 fn public_key(text: &str) -> Result<PublicKey, String> {
     let key = hex_32(text)?;
-    VerifyingKey::import(&key).map(|_| key).ok_or_else(|| "it is no Ed25519 public key".into())
+    let wrong = "it is no Ed25519 public key; `splitbft principal keygen` prints one";
+    VerifyingKey::import(&key).map(|_| key).ok_or_else(|| wrong.into())
 }
 
 impl Options {

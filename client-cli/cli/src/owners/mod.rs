@@ -44,6 +44,7 @@ pub async fn run(command: Command, json: bool) -> anyhow::Result<ExitCode> {
 /// The options by which a command finds its owner's directory.
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "location")]
+#[command(mut_args = connection::hide_request_options)]
 pub struct Location {
     /// The owner's directory [default: owner/ in the `dev` directory that --cluster names]
     #[arg(long, global = true, env = "SPLITBFT_OWNER", value_name = "DIR", display_order = 94)]
@@ -58,6 +59,7 @@ pub struct Location {
 
 impl Location {
     pub fn open(&self) -> anyhow::Result<Owner> {
+        self.connection.refuse_request_options()?;
         let directory = self.owner.clone();
         let mut owner =
             Owner::open(directory.unwrap_or_else(|| self.connection.directory().join("owner")))?;
@@ -166,8 +168,4 @@ fn note_public_file(owner: &Owner) -> anyhow::Result<()> {
 pub fn pair(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("it needs two parts, joined by =")?;
     Ok((name.trim().into(), value.into()))
-}
-
-pub fn hex_32(text: &str) -> Result<[u8; 32], String> {
-    hex::FromHex::from_hex(text.trim()).map_err(|_| "give 64 hexadecimal digits".into())
 }

@@ -1,6 +1,7 @@
 //! `owner`: an owner's key and directory.
 
-use super::{Location, hex_32};
+use super::Location;
+use crate::connection::values::hex_32;
 use crate::exit;
 use serde_json::json;
 use splitbft_owner::{Owner, Seated};
@@ -26,6 +27,7 @@ enum Action {
     /// Make an owner's directory and key, and print the public key. An existing key is kept
     #[command(after_help = "Example:\n  splitbft owner new alice")]
     New {
+        /// Where to keep the key. It is made if it is missing
         #[arg(value_name = "DIR")]
         directory: PathBuf,
     },
@@ -38,6 +40,7 @@ enum Action {
     /// Take a cluster's rosters and this owner's share from another owner's cluster.pub
     #[command(after_help = "Example:\n  splitbft owner join cluster.pub --owner bob")]
     Join {
+        /// Another owner's cluster.pub
         file: PathBuf,
         /// Refuse a file for any other cluster
         #[arg(long, value_name = "HEX", value_parser = hex_32)]

@@ -6,7 +6,9 @@ use splitbft_owner::Recovery;
 use std::path::PathBuf;
 
 const EXAMPLE: &str = "\
-Example, after restarting every node that can run:
+First restart every node that can run.
+
+Examples:
   splitbft recover --owner alice                 # where one owner is enough
   splitbft recover --owner alice --propose recovery.proposal
   splitbft recover --owner bob --sign recovery.proposal
@@ -45,7 +47,7 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<()> {
     }
     let (allow, above) = (modules.read()?, above.unwrap_or(0));
     stage.check(&mut owner, "recover").await?;
-    let recovery = Recovery { without, allow, attestation: rules.read()?, above, await_all: false };
+    let recovery = Recovery { without, allow, attestation: rules.read()?, above };
     let Some(proposal) = owner.propose_recovery(&recovery, &reporter()).await? else {
         return print_cluster(&owner, "recovered", json);
     };

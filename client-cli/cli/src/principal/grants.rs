@@ -78,8 +78,11 @@ pub fn to_text(grant: &Grant) -> String {
 
 /// Comes before any is given, so that a list which cannot fit changes nothing.
 pub fn check_limits(grants: &[Grant]) -> anyhow::Result<()> {
-    ensure!(grants.len() <= MAX_GRANTS, "a principal has at most {MAX_GRANTS} grants");
+    ensure!(
+        grants.len() <= MAX_GRANTS,
+        "a principal has at most {MAX_GRANTS} grants; let one shorter prefix cover several"
+    );
     let fits = |grant| parts(grant).2.is_none_or(|prefix| prefix.len() <= MAX_GRANT_PREFIX);
-    ensure!(grants.iter().all(fits), "a prefix is longer than the limit of 1 KiB");
+    ensure!(grants.iter().all(fits), "a prefix is longer than the limit of 1 KiB; shorten it");
     Ok(())
 }

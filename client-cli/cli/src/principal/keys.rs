@@ -1,5 +1,6 @@
 //! Principals' keys, and the client directories that hold them.
 
+use crate::connection::values::hex_32;
 use crate::exit::{self, Usage};
 use splitbft_client::principals::PublicKey;
 use splitbft_client::{Config, Error};
@@ -56,8 +57,7 @@ pub fn generate(
     if fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(Usage(format!("{directory:?} is not empty; name a new directory")).into());
     }
-    let mut seed = [0; 32];
-    getrandom::fill(&mut seed)?;
+    let seed = rand::random();
     Config::new(cluster_id, endpoints, seed).save(directory)?;
     Ok(SigningKey::from_seed(&seed).public())
 }
@@ -66,14 +66,4 @@ pub fn generate(
 fn discard(directory: &Path, existed: bool) -> io::Result<()> {
     fs::read_dir(directory)?.try_for_each(|entry| fs::remove_file(entry?.path()))?;
     if existed { Ok(()) } else { fs::remove_dir(directory) }
-}
-
-pub fn hex_32(text: &str) -> Result<[u8; 32], String> {
-    hex::FromHex::from_hex(text.trim())
-        .map_err(|error| format!("give 64 hexadecimal digits: {error}"))
-}
-
-pub fn endpoint(text: &str) -> Result<String, String> {
-    splitbft_evidence::check_address(text.trim()).map_err(|error| error.to_string())?;
-    Ok(text.trim().into())
 }

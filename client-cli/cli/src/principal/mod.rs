@@ -3,7 +3,7 @@
 mod grants;
 mod keys;
 
-use crate::connection;
+use crate::connection::{self, values};
 use crate::exit::{self, Usage};
 use anyhow::Context;
 use futures_util::future::join_all;
@@ -81,17 +81,18 @@ Examples:
     /// Make your own client directory offline, and print its public key for an admin to add
     #[command(after_help = "\
 Example:
-  splitbft principal keygen --dir mine --cluster-id HEX --endpoints a:7400,b:7400,c:7400,d:7400")]
+  splitbft principal keygen --dir mine --cluster-id $CLUSTER_ID \\
+      --endpoints a:7400,b:7400,c:7400,d:7400")]
     Keygen {
         /// Where to write it
         #[arg(long, value_name = "DIR")]
         dir: PathBuf,
         /// The cluster's id, from its owners
-        #[arg(long, value_name = "HEX", value_parser = keys::hex_32)]
+        #[arg(long, value_name = "HEX", value_parser = values::hex_32)]
         cluster_id: Digest,
         /// The replicas' addresses, with commas between
         #[arg(long, value_name = "HOST:PORT", required = true)]
-        #[arg(value_delimiter = ',', value_parser = keys::endpoint)]
+        #[arg(value_delimiter = ',', value_parser = values::endpoint)]
         endpoints: Vec<String>,
     },
 }
@@ -125,7 +126,8 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
         Command::Grant(change) => change.run(&connection, Direction::Give).await?,
         Command::Revoke(change) => change.run(&connection, Direction::TakeBack).await?,
         Command::SetKey { name, source } => {
-            let (config, client) = (connection.config()?, connection.connect().await?);
+            let config = connection.config()?;
+            let client = connection.connect_by(&config).await?;
             let key = source.register(config, async |key| client.set_key(&name, key).await).await;
             let key = key.with_context(|| format!("setting the key of {name:?}"))?;
             describe_key("changed", &name, key, source.dir.as_deref())
@@ -158,7 +160,8 @@ async fn add(
     grants: &[Grant],
 ) -> anyhow::Result<Report> {
     grants::check_limits(grants)?;
-    let (config, client) = (connection.config()?, connection.connect().await?);
+    let config = connection.config()?;
+    let client = connection.connect_by(&config).await?;
     let key = source.register(config, async |key| client.add_principal(name, key).await).await;
     let key = key.with_context(|| format!("adding {name:?}"))?;
     apply(&client, name, grants, Direction::Give)

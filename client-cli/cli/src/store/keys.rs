@@ -74,12 +74,15 @@ pub async fn get(get: Get, session: Session) -> anyhow::Result<ExitCode> {
 async fn get_one(kv: &Kv, range: Range, raw: bool, json: bool) -> anyhow::Result<()> {
     let response = kv.range(range.clone()).await?;
     if json {
-        Lines::of(output::range_json(&response, range.keys_only).to_string()).print()?;
+        exit::print(output::range_json(&response, range.keys_only))?;
     }
     match response.kvs.first() {
-        None => bail!("key {:?} not found", String::from_utf8_lossy(&range.keys.key)),
+        None => bail!(
+            "key {:?} not found. --prefix lists the keys that start with it",
+            String::from_utf8_lossy(&range.keys.key)
+        ),
         Some(_) if json => Ok(()),
-        Some(found) if raw => output::write(&found.value),
+        Some(found) if raw => exit::stream(&found.value),
         Some(found) => Lines::of(if range.keys_only { &found.key } else { &found.value }).print(),
     }
 }
@@ -127,7 +130,7 @@ async fn list_json(kv: &Kv, range: Range) -> anyhow::Result<()> {
             text += &output::kv_json(kv, keys_only).to_string();
             count += 1;
         }
-        output::write(text.as_bytes())?;
+        exit::stream(text.as_bytes())?;
         (started, more) = (true, page.more);
     }
     Lines::of(format!(r#"],"count":{count},"more":{more}}}"#)).print()

@@ -1,3 +1,5 @@
+//! `splitbft lease`.
+
 use super::Session;
 use super::arguments::lease_id;
 use super::output::{self, Lines, lease_text};

@@ -1,3 +1,5 @@
+//! `splitbft lock`.
+
 use super::Session;
 use super::output::{self, Lines};
 use crate::{exit, signals};
@@ -18,8 +20,8 @@ use tokio::process::{Child, Command};
 const GRACE: Duration = Duration::from_secs(5);
 
 pub const HELP: &str = "\
-The command finds the lock's key in SPLITBFT_LOCK_KEY, and its fencing revision in
-SPLITBFT_LOCK_REVISION. Its exit code becomes this one's. On Ctrl-C, on SIGTERM or if
+The command finds the lock's key in SPLITBFT_LOCK_KEY, and its fencing revision in \
+SPLITBFT_LOCK_REVISION. Its exit code becomes this one's. On Ctrl-C, on SIGTERM or if \
 the lock is lost, it gets SIGTERM, and SIGKILL 5 seconds later.
 
 Examples:

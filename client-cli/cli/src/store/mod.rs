@@ -48,9 +48,9 @@ Examples:
     /// Manage leases, which delete their keys when they end
     #[command(after_help = "\
 Example:
-  splitbft lease grant 60                 # prints the lease's ID
-  splitbft put workers/1 up --lease ID
-  splitbft lease keep-alive ID")]
+  splitbft lease grant 60     # prints the lease's ID
+  splitbft put workers/1 up --lease 1e3779b97f4a7c15
+  splitbft lease keep-alive 1e3779b97f4a7c15")]
     Lease(Connected<lease::Options>),
     /// Wait for a lock, and hold it until Ctrl-C or while a command runs
     #[command(after_help = lock::HELP)]
@@ -109,7 +109,7 @@ impl Session {
 }
 
 pub async fn run(command: Command, json: bool) -> anyhow::Result<ExitCode> {
-    let result = match command {
+    match command {
         Command::Put(command) => command.run(json, keys::put).await,
         Command::Get(command) => command.run(json, keys::get).await,
         Command::Del(command) => command.run(json, keys::del).await,
@@ -118,8 +118,7 @@ pub async fn run(command: Command, json: bool) -> anyhow::Result<ExitCode> {
         Command::Lease(command) => command.run(json, lease::run).await,
         Command::Lock(command) => command.run(json, lock::run).await,
         Command::Compact(command) => command.run(json, keys::compact).await,
-    };
-    output::unless_reader_left(result)
+    }
 }
 
 /// Reads at most one byte past `limit`, which is enough to refuse an endless input.

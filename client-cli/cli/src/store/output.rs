@@ -1,30 +1,9 @@
 //! Results as text, where bytes go out as they are, and as JSON.
 
+use crate::exit;
 use serde_json::Value;
 use splitbft_client::kv::api::{DeleteRangeResponse, KeyValue, PutResponse, RangeResponse};
 pub use splitbft_gateway::json::*;
-use std::io::{self, Write};
-use std::process::ExitCode;
-
-/// Stdout's reader left early, as `head` does. That ends a command, and is no failure.
-#[derive(Debug, thiserror::Error)]
-#[error("stdout is closed")]
-struct ReaderGone;
-
-pub fn unless_reader_left(result: anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
-    match result {
-        Err(error) if error.is::<ReaderGone>() => Ok(ExitCode::SUCCESS),
-        result => result,
-    }
-}
-
-pub fn write(bytes: &[u8]) -> anyhow::Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ReaderGone.into()),
-        result => anyhow::Context::context(result, "cannot write to stdout"),
-    }
-}
 
 /// Prints one result in the form that was asked for.
 pub fn print(as_json: bool, json: Value, text: Lines) -> anyhow::Result<()> {
@@ -67,6 +46,6 @@ impl Lines {
     }
 
     pub fn print(self) -> anyhow::Result<()> {
-        write(&self.0)
+        exit::stream(&self.0)
     }
 }

@@ -26,6 +26,7 @@ enum Line {
 }
 
 pub fn parse(text: &[u8]) -> anyhow::Result<Txn> {
+    splitbft_durable::check_encoding(text).map_err(|cause| Usage(format!("stdin: {cause}")))?;
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let mut txn = Txn::default();
     let mut blanks = 0;
@@ -267,6 +268,12 @@ mod tests {
         let expected =
             [put("a", b"\0\xff\n\"\\\xc3\xa9A"), put("b", "\\n"), put("c", "{\"it's\":1}")];
         assert_eq!(txn.success, expected);
+    }
+
+    #[test]
+    fn utf_16_is_named() {
+        let text: Vec<_> = "\u{feff}put a b".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert!(parse(&text).unwrap_err().to_string().contains("it is UTF-16"));
     }
 
     #[test]

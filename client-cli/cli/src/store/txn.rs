@@ -1,3 +1,5 @@
+//! `splitbft txn`.
+
 use super::output::{self, Lines};
 use super::{Session, read_stdin, script};
 use crate::exit;
@@ -18,13 +20,8 @@ pub const HELP: &str = r#"Input:
   The first line of the result is SUCCESS or FAILURE. Both exit 0.
 
 Example:
-  splitbft txn <<'END'
-  value("leader") = "alice"
-
-  put leader bob
-
-  get leader
-  END"#;
+  printf '%s\n' 'value("leader") = "alice"' '' 'put leader bob' '' \
+      'get leader' | splitbft txn"#;
 
 #[derive(clap::Args)]
 #[group(id = "txn")]
@@ -35,7 +32,10 @@ pub async fn run(_: Options, session: Session) -> anyhow::Result<ExitCode> {
         exit::note("reading the transaction from stdin; end it with Ctrl-D. --help has its format");
     }
     let text = read_stdin(MAX_SCRIPT)?;
-    ensure!(text.len() <= MAX_SCRIPT, "the transaction is longer than the limit of 8 MiB of text");
+    ensure!(
+        text.len() <= MAX_SCRIPT,
+        "the transaction is longer than the limit of 8 MiB of text; split it"
+    );
     let txn = script::parse(&text)?;
     Request::Txn(txn.clone()).check()?;
     let response = session.connect().await?.txn(txn.clone()).await?;

@@ -1,3 +1,5 @@
+//! `splitbft watch`.
+
 use super::output::{self, Lines};
 use super::{Session, arguments};
 use crate::{exit, signals};
@@ -33,6 +35,7 @@ pub async fn run(options: Options, session: Session) -> anyhow::Result<ExitCode>
     };
     tokio::select! {
         () = signals::stop_requested()? => Ok(ExitCode::SUCCESS),
+        () = exit::reader_gone() => Ok(ExitCode::SUCCESS),
         result = follow => result,
     }
 }

@@ -12,6 +12,8 @@ pub struct Listing {
 }
 
 impl Kv {
+    /// Reads a range of any size, page by page.
+    ///
     /// `range.limit` bounds all the pages together. A range that
     /// is sorted by anything but the key must fit in one page.
     pub fn list(&self, range: Range) -> Listing {

@@ -22,11 +22,14 @@ pub struct Lock {
     loss: watch::Receiver<Option<Loss>>,
 }
 
+/// How a [`Lock`] was lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Loss {
+    /// It is gone for certain.
     #[error("its key was deleted, or its lease ended")]
     Ended,
+    /// It may have expired, since no renewal was answered in time.
     #[error("the cluster did not renew its lease within the time to live")]
     NotRenewed,
 }
@@ -86,10 +89,12 @@ impl Lock {
         }
     }
 
+    /// This contender's key: the lock's name, `/`, and its lease in hexadecimal.
     pub fn key(&self) -> &[u8] {
         &self.key
     }
 
+    /// The lease that holds [`Lock::key`].
     pub fn lease(&self) -> LeaseId {
         self.lease
     }

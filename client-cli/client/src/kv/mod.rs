@@ -32,6 +32,8 @@ use std::time::Duration;
 /// How long a watch or lock waits before it asks an unavailable cluster again.
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
+/// A cluster's key-value store.
+///
 /// Every call is linearizable. Clones share the client, and concurrent calls share its bundles.
 #[derive(Clone)]
 pub struct Kv {
@@ -49,11 +51,12 @@ macro_rules! ask {
 }
 
 impl Kv {
+    /// The store of the cluster that `client` is connected to.
     pub fn new(client: Client) -> Self {
         Self { client }
     }
 
-    /// Returns the revision of the write.
+    /// Stores a value, and returns the revision of the write.
     pub async fn put(
         &self,
         key: impl Into<Vec<u8>>,
@@ -62,15 +65,17 @@ impl Kv {
         Ok(self.put_with(Put::new(key, value)).await?.revision)
     }
 
+    /// The key's present value and revisions, or `None` if it does not exist.
     pub async fn get(&self, key: impl Into<Vec<u8>>) -> Result<Option<KeyValue>, Error> {
         Ok(self.range(Range::new(KeyRange::key(key))).await?.kvs.pop())
     }
 
-    /// Returns whether the key existed.
+    /// Deletes a key, and returns whether it existed.
     pub async fn delete(&self, key: impl Into<Vec<u8>>) -> Result<bool, Error> {
         Ok(self.delete_range(DeleteRange::new(KeyRange::key(key))).await?.deleted > 0)
     }
 
+    /// A put with a lease, or with another of [`Put`]'s options.
     pub async fn put_with(&self, put: Put) -> Result<PutResponse, Error> {
         ask!(self, Request::Put(put), Response::Put(response) => response)
     }
@@ -80,10 +85,12 @@ impl Kv {
         ask!(self, Request::Range(range), Response::Range(response) => response)
     }
 
+    /// Deletes a range of keys in one revision.
     pub async fn delete_range(&self, delete: DeleteRange) -> Result<DeleteRangeResponse, Error> {
         ask!(self, Request::DeleteRange(delete), Response::DeleteRange(response) => response)
     }
 
+    /// Compares, and then runs one of two lists of operations, all in one revision.
     pub async fn txn(&self, txn: Txn) -> Result<TxnResponse, Error> {
         ask!(self, Request::Txn(txn), Response::Txn(response) => response)
     }
@@ -118,16 +125,18 @@ impl Kv {
         ask!(self, Request::LeaseKeepAlive { id }, Response::LeaseKeepAlive(lease) => live(lease)?)
     }
 
-    /// A lease that is gone is an error.
+    /// How long a lease has left, and with `keys` what it holds. A lease that is gone is an error.
     pub async fn time_to_live(&self, id: LeaseId, keys: bool) -> Result<LeaseResponse, Error> {
         let request = Request::LeaseTimeToLive { id, keys };
         ask!(self, request, Response::LeaseTimeToLive(lease) => live(lease)?)
     }
 
+    /// The leases, starting with the first to expire.
     pub async fn leases(&self) -> Result<LeaseListResponse, Error> {
         ask!(self, Request::LeaseList, Response::LeaseList(response) => response)
     }
 
+    /// How much of its quota the store holds.
     pub async fn usage(&self) -> Result<UsageResponse, Error> {
         ask!(self, Request::Usage, Response::Usage(response) => response)
     }

@@ -91,6 +91,7 @@ impl Kv {
 }
 
 impl Transaction {
+    /// The key's value. A change to it before the commit is a conflict.
     pub async fn get(&self, key: impl Into<Vec<u8>>) -> Result<Option<Vec<u8>>, Error> {
         let key = key.into();
         if let Some(own) = self.state().writes.get(&key) {
@@ -99,6 +100,8 @@ impl Transaction {
         Ok(self.range(KeyRange::key(key)).await?.into_values().next())
     }
 
+    /// The keys in a range, with their values.
+    ///
     /// A key that appears in the range, changes or leaves it before the commit is a conflict.
     pub async fn range(&self, keys: KeyRange) -> Result<BTreeMap<Vec<u8>, Vec<u8>>, Error> {
         let found = self.read(&keys).await;
@@ -129,10 +132,12 @@ impl Transaction {
         Ok(seen)
     }
 
+    /// Writes the key at the commit.
     pub fn put(&self, key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) {
         self.state().writes.insert(key.into(), Some(value.into()));
     }
 
+    /// Deletes the key at the commit.
     pub fn delete(&self, key: impl Into<Vec<u8>>) {
         self.state().writes.insert(key.into(), None);
     }

@@ -14,6 +14,8 @@ pub struct Watch {
 }
 
 impl Kv {
+    /// Starts to follow the changes to some keys.
+    ///
     /// If `events.from` is not given, the watch sees every change made after this returns.
     pub async fn watch(&self, mut events: Events) -> Result<Watch, Error> {
         // Reading the log's end checks the request, and that the cluster is there.

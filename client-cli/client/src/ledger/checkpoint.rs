@@ -10,7 +10,7 @@ use splitbft_wire::vote::StableCheckpoint;
 use splitbft_wire::{Digest, Height, proof};
 use std::sync::Arc;
 
-/// One that has been verified.
+/// A root of the ledger that a quorum of Executions signed. It has been verified.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Checkpoint {
     /// From the roster whose hash is the cluster id, to the one that signed.
@@ -86,14 +86,17 @@ impl Checkpoint {
         &self.epochs[self.epochs.len() - 1]
     }
 
+    /// The cluster whose ledger it is.
     pub fn cluster_id(&self) -> Digest {
         self.epochs[0].hash
     }
 
+    /// The ledger's size and root.
     pub fn head(&self) -> TreeHead {
         self.signed.checkpoint.ledger
     }
 
+    /// How many batches the cluster had run.
     pub fn height(&self) -> Height {
         self.signed.checkpoint.head.height
     }
@@ -104,10 +107,12 @@ impl Checkpoint {
         (self.signer().hash, self.signed.checkpoint)
     }
 
+    /// The epoch of the roster that signed it.
     pub fn epoch(&self) -> u64 {
         self.signer().roster().epoch
     }
 
+    /// How many recoveries the cluster had been through.
     pub fn recoveries(&self) -> u32 {
         self.signer().roster().recoveries
     }
@@ -117,6 +122,7 @@ impl Checkpoint {
         Protection::weakest_under(&self.signer().step.decision.policy).name()
     }
 
+    /// Its file, which [`Document::verify`](super::Document::verify) checks offline.
     pub fn to_json(&self) -> String {
         File::new(stored::CHECKPOINT, &self.cluster_id(), self.stored()).to_json()
     }
@@ -156,14 +162,17 @@ impl Extension {
         Ok(Self { earlier, later, proof })
     }
 
+    /// The checkpoint of the shorter ledger.
     pub fn earlier(&self) -> &Checkpoint {
         &self.earlier
     }
 
+    /// The checkpoint of the ledger that begins with it.
     pub fn later(&self) -> &Checkpoint {
         &self.later
     }
 
+    /// Its file, which [`Document::verify`](super::Document::verify) checks offline.
     pub fn to_json(&self) -> String {
         let (earlier, later) = (self.earlier.stored(), self.later.stored());
         let content = UnverifiedExtension { earlier, later, proof: self.proof.clone() };

@@ -35,15 +35,20 @@ impl From<io::Error> for Invalid {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Document {
+    /// It proves one operation and its outcome.
     Receipt(Box<Receipt>),
+    /// It proves one root of the ledger.
     Checkpoint(Checkpoint),
+    /// It proves that one ledger begins with another.
     Extension(Box<Extension>),
     /// It holds every leaf under this checkpoint.
     Export(Checkpoint),
 }
 
 impl Document {
-    /// Needs no cluster and no key. `cluster_id` must come from the owners, and not from the file.
+    /// Reads and checks a file, with no cluster and no key.
+    ///
+    /// `cluster_id` must come from the owners, and not from the file.
     pub fn verify(file: impl BufRead, cluster_id: &Digest) -> Result<Self, Invalid> {
         Self::verify_with(file, cluster_id, |_| {})
     }
@@ -57,7 +62,7 @@ impl Document {
         let File { format, cluster_id: named, content } = open(&mut file)?;
         if named != hex::encode(cluster_id) {
             return Err(Invalid(format!(
-                "it names another cluster, {:.64}",
+                "it names another cluster, {:.64}. Check the cluster id with the owners",
                 named.escape_debug().to_string()
             )));
         }
@@ -77,7 +82,7 @@ impl Document {
             }
             _ => {
                 return Err(Invalid(format!(
-                    "this build reads no format {:?}",
+                    "this build reads no format {:?}. Use a newer splitbft",
                     format!("{format:.40}")
                 )));
             }
@@ -85,7 +90,7 @@ impl Document {
         close(file).map(|()| document)
     }
 
-    /// Its latest.
+    /// The latest checkpoint in it.
     pub fn checkpoint(&self) -> &Checkpoint {
         match self {
             Self::Receipt(receipt) => receipt.checkpoint(),
@@ -96,6 +101,8 @@ impl Document {
 }
 
 impl SavedReply {
+    /// Reads what [`SavedReply::to_json`] wrote.
+    ///
     /// It may name any cluster: one that is restored has a new id, and the same ledger.
     pub fn read(mut file: impl BufRead) -> Result<Self, Invalid> {
         let File { format, cluster_id, content } = open(&mut file)?;
@@ -108,6 +115,7 @@ impl SavedReply {
 }
 
 fn open(file: &mut impl BufRead) -> Result<File<Box<RawValue>>, Invalid> {
+    splitbft_durable::check_encoding(file.fill_buf()?).map_err(|cause| Invalid(cause.into()))?;
     let bom = "\u{feff}".as_bytes();
     if file.fill_buf()?.starts_with(bom) {
         file.consume(bom.len());

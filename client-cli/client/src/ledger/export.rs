@@ -11,7 +11,9 @@ use splitbft_wire::{Digest, Height, Version};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Entry {
+    /// Its place, counted from 0.
     pub index: u64,
+    /// What one bundle of operations left in the ledger.
     pub leaf: Leaf,
 }
 
@@ -48,6 +50,7 @@ impl Checkpoint {
 }
 
 impl Entry {
+    /// This entry's line in an export, with its line break.
     pub fn to_export_line(&self) -> String {
         let item = |Published { application, bytes }: &Published| {
             let text = str::from_utf8(bytes).ok().map(String::from);

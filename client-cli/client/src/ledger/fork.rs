@@ -15,20 +15,29 @@ pub enum Fork {
     Signed {
         /// The epoch of the first checkpoint, in which the seats are counted.
         epoch: u64,
+        /// The heights of the two checkpoints that conflict.
         heights: [Height; 2],
+        /// The Executions that signed both, and so are faulty.
         both: Vec<Signer>,
     },
-    /// The owners recovered the cluster without one side, so no seat need be at fault (R20).
-    Recovery { recoveries: u32, kept: Height },
+    /// The owners recovered the cluster without one side, so no seat need be at fault.
+    Recovery {
+        /// The number of that recovery.
+        recoveries: u32,
+        /// The last height that it kept.
+        kept: Height,
+    },
 }
 
 /// An Execution's seat.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Signer {
+    /// Its position in that epoch's roster.
     pub seat: Seat,
     /// Its replica's id, if either checkpoint comes with that epoch's policy.
     pub replica: Option<u16>,
+    /// The key by which it signed.
     pub key: PublicKey,
 }
 

@@ -1,9 +1,10 @@
 //! Reading a running cluster's ledger. All that it returns is proved against a signed root.
 
 use super::hosts::Hosts;
-use super::{Checkpoint, Entry, Extension, Fork, Receipt, SavedReply};
+use super::{Checkpoint, Entry, Extension, Fork, Receipt, SavedReply, TreeHead};
 use crate::{Config, Error};
 use splitbft_channels::Trust;
+use splitbft_wire::history::Stretch;
 use splitbft_wire::ledger::Frontier;
 use splitbft_wire::link::{LedgerAnswer, LedgerQuery};
 use splitbft_wire::{Digest, decode, proof};
@@ -15,10 +16,12 @@ const POLL: Duration = Duration::from_millis(200);
 /// Half of what a correct host sends. Otherwise one could stall a reader with a leaf at a time.
 const MIN_PAGE: usize = 512 * 1024;
 
+/// A reader of a running cluster's ledger.
+///
 /// It needs no key, and never uses the one in its [`Config`]. Concurrent calls take turns.
 pub struct Ledger(Mutex<Hosts>);
 
-/// How far a reader has come.
+/// How far a reader has come. The default is the ledger's start.
 #[derive(Clone, Debug, Default)]
 pub struct Cursor(Frontier);
 
@@ -34,11 +37,21 @@ fn signed(trust: &Trust, answer: LedgerAnswer) -> Option<Checkpoint> {
     Checkpoint::on(trust.chain(), &roster, *stable)
 }
 
+/// The tree after `stretch`, and its entries, if they follow `before` under `head`.
+fn page(before: &Frontier, stretch: Stretch, head: &TreeHead) -> Option<(Frontier, Vec<Entry>)> {
+    let after = proof::extend(before, &stretch, head)?;
+    let bytes: usize = stretch.leaves.iter().map(Vec::len).sum();
+    (bytes >= MIN_PAGE || after.size == head.size).then_some(())?;
+    let entry = |(index, leaf): (_, Vec<_>)| Some(Entry { index, leaf: decode(&leaf)? });
+    Some((after, (before.size..).zip(stretch.leaves).map(entry).collect::<Option<_>>()?))
+}
+
 fn forked(cause: impl std::fmt::Display) -> Error {
     Error::Trust(format!("its ledger no longer holds the earlier one: {cause}"))
 }
 
 impl Ledger {
+    /// Finds the cluster's hosts, and fetches its rosters from the cluster id on.
     pub async fn connect(config: &Config) -> Result<Self, Error> {
         Ok(Self(Hosts::find(config).await?.into()))
     }
@@ -147,13 +160,9 @@ impl Ledger {
         if from >= head.size {
             return Ok(Vec::new());
         }
-        let check = |_: &_, answer| {
-            let LedgerAnswer::Leaves(stretch) = answer else { return None };
-            let after = proof::extend(&cursor.0, &stretch, &head)?;
-            let bytes: usize = stretch.leaves.iter().map(Vec::len).sum();
-            (bytes >= MIN_PAGE || after.size == head.size).then_some(())?;
-            let entry = |(index, leaf): (_, Vec<_>)| Some(Entry { index, leaf: decode(&leaf)? });
-            Some((after, (from..).zip(stretch.leaves).map(entry).collect::<Option<_>>()?))
+        let check = |_: &_, answer| match answer {
+            LedgerAnswer::Leaves(stretch) => page(&cursor.0, stretch, &head),
+            _ => None,
         };
         let (query, wanted) =
             (LedgerQuery::Leaves { from, size: head.size }, format!("leaf {from}"));
@@ -176,4 +185,30 @@ impl Ledger {
         let query = LedgerQuery::Inclusion { index, size: head.size };
         self.0.lock().await.ask(query, &format!("a proof of leaf {index}"), check).await
     }
+}
+
+#[test]
+fn a_tiny_page_is_refused_though_it_is_proved_unless_it_is_the_last() {
+    use super::{Leaf, Published};
+    use splitbft_wire::{Version, encode};
+
+    let leaf = |height| {
+        let published = vec![Published { application: "a".into(), bytes: vec![0; MIN_PAGE / 2] }];
+        encode(&Leaf { version: Version, height, stamp: 0, operations: [0; 32], published })
+    };
+    let leaves = [1, 2, 3].map(leaf);
+    let part = |range: std::ops::Range<u64>| &leaves[range.start as usize..range.end as usize];
+    let tree = |range| {
+        let mut tree = Frontier::default();
+        part(range).iter().for_each(|leaf| tree.push(leaf));
+        tree
+    };
+    let read = |from, to| {
+        let roots = proof::consistency(to, 3).into_iter().map(|range| tree(range).head().root);
+        let stretch = Stretch { from, leaves: part(from..to).into(), proof: roots.collect() };
+        let (before, head) = (tree(0..from), tree(0..3).head());
+        assert!(proof::extend(&before, &stretch, &head).is_some());
+        page(&before, stretch, &head).map(|it| it.1.iter().map(|entry| entry.index).collect())
+    };
+    assert_eq!([read(0, 1), read(0, 2), read(2, 3)], [None, Some(vec![0, 1]), Some(vec![2])]);
 }

@@ -73,10 +73,12 @@ impl SavedReply {
         self.opening.index
     }
 
+    /// What was asked.
     pub fn operation(&self) -> &Operation {
         &self.opening.operation
     }
 
+    /// Its file, which [`SavedReply::read`] takes.
     pub fn to_json(&self) -> String {
         File::new(stored::REPLY, &self.cluster_id, &self.opening).to_json()
     }
@@ -101,7 +103,7 @@ impl Replies {
     }
 }
 
-/// One that has been verified: a quorum of Executions signed that this operation ended this way.
+/// A verified proof: a quorum of Executions signed that this operation ended this way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Receipt {
     opening: Opening,
@@ -145,6 +147,7 @@ impl Receipt {
         &self.opening.principal
     }
 
+    /// What was asked.
     pub fn operation(&self) -> &Operation {
         &self.opening.operation
     }
@@ -154,6 +157,7 @@ impl Receipt {
         crate::result_of(self.opening.outcome.clone())
     }
 
+    /// Its leaf's place in the ledger.
     pub fn index(&self) -> u64 {
         self.opening.index
     }
@@ -163,10 +167,12 @@ impl Receipt {
         &self.leaf
     }
 
+    /// The signed root that its leaf is under.
     pub fn checkpoint(&self) -> &Checkpoint {
         &self.checkpoint
     }
 
+    /// Its file, which [`Document::verify`](super::Document::verify) checks offline.
     pub fn to_json(&self) -> String {
         let Self { opening, leaf, path, checkpoint } = self.clone();
         let content =

@@ -37,15 +37,19 @@ pub enum Part {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Flaw {
-    #[error("it is not a SplitBFT backup, or its header is damaged")]
+    #[error(
+        "it is not a SplitBFT backup, or its header is damaged. Check that it is the right file"
+    )]
     Header,
-    #[error("it has format version {0}, but this build reads version {VERSION}")]
+    #[error(
+        "it has format version {0}, but this build reads version {VERSION}. Use a newer splitbft"
+    )]
     Version(u16),
-    #[error("it is cut short or damaged: the part at byte {0} runs past its end")]
+    #[error("it is cut short or damaged: the part at byte {0} runs past its end. Get another copy")]
     Short(u64),
-    #[error("it is damaged: the part at byte {0} fails its checksum")]
+    #[error("it is damaged: the part at byte {0} fails its checksum. Get another copy")]
     Checksum(u64),
-    #[error("it was altered: at byte {0}, {1}")]
+    #[error("it was altered: at byte {0}, {1}. Get another copy")]
     Altered(u64, String),
     #[error(transparent)]
     Unreadable(#[from] io::Error),

@@ -106,3 +106,39 @@ fn sgx_rules_are_strict_unless_widened_and_take_any_letter_case() {
     assert_eq!([wider.tcb_statuses, wider.advisories], [["SWHardeningNeeded"], ["INTEL-SA-00615"]]);
     assert_eq!(wider.enclaves[0].0, [0xab; 32]);
 }
+
+#[test]
+fn a_misspelt_key_at_any_depth_gets_its_line_and_a_suggestion() {
+    let sgx = format!("{}advisorys = []\n[[owner]]", sgx());
+    for (from, to, line, advice) in [
+        ("version", "verison", 1, "did you mean `version`?"),
+        ("threshold", "THRESHOLD", 2, "did you mean `threshold`?"),
+        ("accept_unprotected", "accept-unprotected", 3, "did you mean `accept_unprotected`?"),
+        ("[[owner]]", "[[owners]]", 9, "did you mean `owner`?"),
+        ("[[owner]]", &sgx, 11, "did you mean `advisories`?"),
+        ("name", "nme", 10, "did you mean `name`?"),
+        ("[[replica]]", "[[replicas]]", 13, "did you mean `replica`?"),
+        ("address", "addr", 15, "did you mean `address`?"),
+        ("source", "sorce", 31, "did you mean `source`?"),
+        ("id = 0", "mix = 'c'", 14, "move it above the first [table]"),
+        ("name", "colour", 10, "expected `name` or `key`"),
+    ] {
+        let error = read_edited(|text| text.replacen(from, to, 1)).unwrap_err().to_string();
+        assert!(error.contains(&format!("line {line},")) && error.ends_with(advice), "{error}");
+    }
+}
+
+#[test]
+fn another_encoding_is_named_with_its_fix() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let utf_16 = || "\u{feff}version = 1\r\n".encode_utf16();
+    for (bytes, cause) in [
+        (utf_16().flat_map(u16::to_le_bytes).collect(), "it is UTF-16"),
+        (utf_16().flat_map(u16::to_be_bytes).collect(), "it is UTF-16"),
+        (b"version = 1\r\n# caf\xe9\r\n".to_vec(), "line 2 is not UTF-8"),
+    ] {
+        fs::write(&file, bytes).unwrap();
+        let error = ClusterFile::read(file.path()).unwrap_err().to_string();
+        assert!(error.contains(cause) && error.ends_with("as UTF-8"), "{error}");
+    }
+}

@@ -53,7 +53,8 @@ pub fn run(path: &Path, script: Option<PathBuf>, json: bool) -> anyhow::Result<E
         passed = passed && tell(Report::of(format!("deploy {name}"), ran, &Step::default()))?;
     }
     if passed {
-        enrol(&mut workbench, &script).with_context(|| Usage(format!("{}", file.display())))?;
+        enrol(&mut workbench, &script)
+            .map_err(|error| Usage(format!("{}: {error:#}", file.display())))?;
     }
     let mut saved = BTreeMap::new();
     for step in &script.steps {

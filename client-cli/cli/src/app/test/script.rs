@@ -14,7 +14,8 @@ const MAX_WAIT: u64 = 3_600_000;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Script {
-    version: u32,
+    #[serde(rename = "version")]
+    _version: u32,
     /// What the tested application is deployed as.
     #[serde(default = "default_name")]
     pub name: String,
@@ -85,14 +86,8 @@ impl Script {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let script: Self =
-            toml::from_str(text).map_err(|it| it.to_string().trim_end().to_owned())?;
-        if script.version != VERSION {
-            return Err(format!(
-                "it has version {}, but this build reads {VERSION}",
-                script.version
-            ));
-        } else if script.steps.is_empty() {
+        let script: Self = splitbft_owner::parse_toml(text, VERSION)?;
+        if script.steps.is_empty() {
             return Err("it has no steps; add one such as { call = \"increment\" }".into());
         }
         for (number, step) in (1..).zip(&script.steps) {
@@ -161,7 +156,7 @@ impl fmt::Display for Step {
 fn each_mistake_in_a_script_is_named() {
     for (steps, cause) in [
         ("", "no steps"),
-        ("{ cal = 'a' }", "unknown field `cal`"),
+        ("{ cal = 'a' }", "unknown field `cal`; did you mean `call`?"),
         ("{ call = 'a' }, { call = 'a', query = 'b' }", "step 2: give one of"),
         ("{ call = 'a', returns = '', refused = '' }", "only one of"),
         ("{ call = 'a', form = '' }", "goes with"),

@@ -1,19 +1,21 @@
 //! The options by which every client command finds its cluster.
 
+pub mod values;
+
 use crate::exit;
 use crate::receipt::Destination;
-use splitbft_client::{Client, Config};
+use splitbft_client::{Client, Config, Error};
 use splitbft_wire::limits::{MAX_IDEMPOTENCY_KEY, MAX_PRINCIPAL_NAME};
 use std::path::PathBuf;
 use std::sync::Once;
 use std::time::Duration;
+use values::{seconds, text_up_to};
 
 /// Where `dev` puts a cluster, and clients look for one, unless told otherwise.
 pub const DEFAULT_CLUSTER: &str = ".splitbft/dev";
 /// The ids of the fields of [`Options`], which are also their long names.
 pub const FLAGS: [&str; 7] =
     ["cluster", "timeout", "as", "idempotency-key", "accept-rollback", "receipt", "save-reply"];
-const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "connection")]
@@ -22,7 +24,8 @@ pub struct Options {
     #[arg(long, global = true, env = "SPLITBFT_CLUSTER", value_name = "DIR", display_order = 95)]
     cluster: Option<PathBuf>,
     /// How long to wait for the cluster's answer [default: 10]
-    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds, display_order = 96)]
+    #[arg(long, global = true, value_name = "SECONDS", display_order = 96)]
+    #[arg(value_parser = seconds(0.001, 86_400.0))]
     timeout: Option<Duration>,
     /// Act as this principal, under a delegate grant
     #[arg(id = "as", long, global = true, value_name = "NAME", display_order = 97)]
@@ -60,16 +63,28 @@ impl Options {
     }
 
     pub fn config(&self) -> anyhow::Result<Config> {
-        let config = Config::load(self.directory())?;
-        let timeout = self.timeout().unwrap_or(config.timeout);
-        Ok(Config { timeout, accept_rollback: self.accept_rollback, ..config })
+        Ok(self.apply(Config::load(self.directory()).map_err(with_suggestion)?))
+    }
+
+    /// For a command that needs no key.
+    pub fn public_config(&self) -> anyhow::Result<Config> {
+        Ok(self.apply(Config::load_public(self.directory()).map_err(with_suggestion)?))
+    }
+
+    pub fn apply(&self, config: Config) -> Config {
+        let timeout = self.timeout.unwrap_or(config.timeout);
+        Config { timeout, accept_rollback: self.accept_rollback, ..config }
     }
 
     pub async fn connect(&self) -> anyhow::Result<Client> {
-        let config = self.config()?;
-        let mut client = Client::connect(&config).await?;
+        self.connect_by(&self.config()?).await
+    }
+
+    /// For a command that has read [`Self::config`] already.
+    pub async fn connect_by(&self, config: &Config) -> anyhow::Result<Client> {
+        let mut client = Client::connect(config).await?;
         if let Some((destination, _)) = self.destination() {
-            client = destination.record(&client, config);
+            client = destination.record(&client, config.clone());
         }
         if let Some(principal) = &self.acting_as {
             client = client.acting_as(principal);
@@ -86,9 +101,10 @@ impl Options {
         Some((destination, self.receipt.is_some()))
     }
 
-    /// For a gateway, whose clients choose these for each request.
+    /// For a command that would ignore them, such as a gateway's or an owner's.
     pub fn refuse_request_options(&self) -> Result<(), exit::Usage> {
-        let cause = "--as and --idempotency-key are for one request; a gateway takes neither";
+        let cause =
+            "--as and --idempotency-key are for one request, and this command takes neither";
         let is_clear = self.acting_as.is_none() && self.idempotency_key.is_none();
         is_clear.then_some(()).ok_or_else(|| exit::Usage(cause.into()))
     }
@@ -101,16 +117,18 @@ impl Options {
     }
 }
 
-fn text_up_to<const LIMIT: usize>(text: &str) -> Result<String, String> {
-    match text.len() {
-        length if (1..=LIMIT).contains(&length) => Ok(text.into()),
-        length => Err(format!("it has {length} bytes; give 1 to {LIMIT}")),
+/// For `mut_args` on a command that makes no request for a user, and so has no use for these.
+pub fn hide_request_options(option: clap::Arg) -> clap::Arg {
+    match option.get_id().as_str() {
+        "as" | "idempotency-key" | "receipt" | "save-reply" => option.hide(true),
+        _ => option,
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
-    match text.parse() {
-        Ok(seconds @ 0.001..=MAX_TIMEOUT_SECONDS) => Ok(Duration::from_secs_f64(seconds)),
-        _ => Err(format!("give a number of seconds from 0.001 to {MAX_TIMEOUT_SECONDS}, like 2.5")),
+/// The client library gives a misspelt key's line, and this adds what may have been meant.
+fn with_suggestion(error: Error) -> Error {
+    match error {
+        Error::Config(cause) => Error::Config(splitbft_owner::with_suggestion(&cause)),
+        other => other,
     }
 }

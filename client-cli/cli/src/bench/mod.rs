@@ -2,18 +2,22 @@
 //!
 //! bench/etcd-load measures etcd by the same method. Change the two together.
 
+mod load;
+mod tally;
+
+use crate::connection::values::seconds;
 use crate::exit::{self, Usage};
 use crate::{connection, signals};
 use anyhow::{Context, ensure};
 use clap::builder::RangedU64ValueParser;
-use hdrhistogram::Histogram;
+use load::Load;
+use splitbft_client::kv::Kv;
 use splitbft_client::kv::api::limits::MAX_VALUE;
-use splitbft_client::kv::api::{DeleteRange, KeyRange};
-use splitbft_client::kv::{self, Kv};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+use tally::{Counts, Tally};
 use tokio::task::JoinSet;
 
 const DEFAULT_KEYS: usize = 10_000;
@@ -25,15 +29,11 @@ const MAX_STORED_MIB: usize = 128;
 /// The values under way at once, which this process holds in memory.
 const MAX_IN_FLIGHT_MIB: usize = 1_024;
 const MAX_WARM_UP: Duration = Duration::from_secs(2);
-/// Keeps an operation that fails at once from spinning.
-const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
-/// Deleting this many keys fits in what one request may write.
-const KEYS_PER_DELETE: i64 = 10_000;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-It uses keys under a random prefix, bench-XXXXXXXX/, and deletes them afterwards. Like any writes,
-its puts push older history out of the store. A warm-up of a fifth of the run, at most 2 seconds,
+It uses keys under a random prefix, bench-XXXXXXXX/, and deletes them afterwards. Like any writes, \
+its puts push older history out of the store. A warm-up of a fifth of the run, at most 2 seconds, \
 is not measured. If any operation fails, so does the command, after its report.
 
 Examples:
@@ -55,13 +55,13 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = count(1, MAX_KEYS))]
     keys: Option<usize>,
     /// How long to measure, from 0.1 to 3,600
-    #[arg(long, default_value = "10", value_parser = seconds)]
+    #[arg(long, default_value = "10", value_parser = seconds(0.1, MAX_SECONDS))]
     seconds: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Workload {
+pub enum Workload {
     /// Overwrite each key in turn
     Put,
     /// Write each key once, then read them in turn, linearizably
@@ -70,13 +70,6 @@ enum Workload {
 
 fn count(least: usize, most: usize) -> RangedU64ValueParser<usize> {
     (least as u64..=most as u64).into()
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    match text.parse() {
-        Ok(seconds @ 0.1..=MAX_SECONDS) => Ok(Duration::from_secs_f64(seconds)),
-        _ => Err(format!("give a number of seconds from 0.1 to {MAX_SECONDS}, like 2.5")),
-    }
 }
 
 /// Checks that `count` values fit in `limit_mib`.
@@ -179,118 +172,9 @@ async fn measure(load: &Arc<Load>, options: &Options, json: bool) -> anyhow::Res
     Ok(())
 }
 
-/// What the workers share.
-struct Load {
-    store: Kv,
-    keys: Vec<String>,
-    value: Vec<u8>,
-    next: AtomicUsize,
-    is_stopped: AtomicBool,
-}
-
-impl Load {
-    async fn write_keys(self: Arc<Self>) -> Result<(), kv::Error> {
-        while !self.is_stopped.load(Relaxed)
-            && let Some(key) = self.keys.get(self.next.fetch_add(1, Relaxed))
-        {
-            self.store.put(key.as_str(), self.value.as_slice()).await?;
-        }
-        Ok(())
-    }
-
-    async fn repeat(self: Arc<Self>, workload: Workload, tally: Arc<Tally>) {
-        let mut sent = Instant::now();
-        while sent < tally.end && !self.is_stopped.load(Relaxed) {
-            let outcome = self.operate(workload).await;
-            let answered = Instant::now();
-            sent = match outcome {
-                Ok(()) => {
-                    tally.record(sent, answered);
-                    answered
-                }
-                Err(error) => {
-                    tally.record_error(error);
-                    tokio::time::sleep(PAUSE_AFTER_ERROR).await;
-                    Instant::now()
-                }
-            };
-        }
-    }
-
-    async fn operate(&self, workload: Workload) -> anyhow::Result<()> {
-        let key = self.keys[self.next.fetch_add(1, Relaxed) % self.keys.len()].as_str();
-        match workload {
-            Workload::Put => {
-                self.store.put(key, self.value.as_slice()).await?;
-            }
-            Workload::Get => {
-                let found = self.store.get(key).await?;
-                ensure!(found.is_some_and(|kv| kv.value == self.value), "{key} lost its value");
-            }
-        }
-        Ok(())
-    }
-
-    async fn delete_keys(&self, prefix: &str) -> Result<(), kv::Error> {
-        let part =
-            DeleteRange { limit: KEYS_PER_DELETE, ..DeleteRange::new(KeyRange::prefix(prefix)) };
-        while self.store.delete_range(part.clone()).await?.deleted > 0 {}
-        Ok(())
-    }
-}
-
-/// The operations that were answered from `start` to `end`, and the errors at any time.
-struct Tally {
-    start: Instant,
-    end: Instant,
-    counts: Mutex<Counts>,
-}
-
-struct Counts {
-    microseconds: Histogram<u64>,
-    errors: u64,
-    first_error: Option<anyhow::Error>,
-}
-
-impl Tally {
-    fn new(start: Instant, length: Duration) -> Self {
-        let microseconds = Histogram::new_with_max(u64::MAX / 2, 3).expect("the bounds are valid");
-        let counts = Mutex::new(Counts { microseconds, errors: 0, first_error: None });
-        Self { start, end: start + length, counts }
-    }
-
-    fn counts(&self) -> MutexGuard<'_, Counts> {
-        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn record(&self, sent: Instant, answered: Instant) {
-        if (self.start..self.end).contains(&answered) {
-            self.counts().microseconds.saturating_record((answered - sent).as_micros() as u64);
-        }
-    }
-
-    fn record_error(&self, error: anyhow::Error) {
-        let mut counts = self.counts();
-        counts.errors += 1;
-        counts.first_error.get_or_insert(error);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_answers_between_the_warm_up_and_the_end_count() {
-        let origin = Instant::now();
-        let at = |microseconds| origin + Duration::from_micros(microseconds);
-        let tally = Tally::new(at(100), Duration::from_micros(500));
-        for (sent, answered) in [(0, 99), (70, 100), (199, 599), (599, 600)] {
-            tally.record(at(sent), at(answered));
-        }
-        let latencies = &tally.counts().microseconds;
-        assert_eq!((latencies.len(), latencies.min(), latencies.max()), (2, 30, 400));
-    }
 
     #[test]
     fn too_many_large_values_are_refused_with_the_number_that_fits() {

@@ -1,9 +1,16 @@
 //! Turns an error into text and an exit code.
 
+mod streams;
+#[cfg(test)]
+mod tests;
+
+pub use streams::{ReaderGone, note, print, reader_gone, stream};
+
 use splitbft_client::Error;
+use splitbft_durable::remedy;
 use splitbft_owner::Failure;
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
+use std::path::Path;
 use std::process::ExitCode;
 
 const REFUSED: u8 = 1;
@@ -16,27 +23,25 @@ const TRUST: u8 = 4;
 #[error("{0}")]
 pub struct Usage(pub String);
 
+impl Usage {
+    /// For a path that the user named.
+    pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Self {
+        Self(format!("cannot {verb} {}: {error}{}", path.display(), remedy(error)))
+    }
+}
+
 /// A file that fails verification.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Untrusted(pub String);
 
 pub fn report(error: &anyhow::Error) -> ExitCode {
-    note(format_args!("error: {error:#}"));
-    error.chain().find_map(code).unwrap_or(REFUSED).into()
-}
-
-/// Writes a line to stderr. Unlike `eprintln!`, it outlives a reader that has gone.
-pub fn note(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
-}
-
-/// Writes a result to stdout. A reader that left early, as `head` does, is no failure.
-pub fn print(text: impl Display) -> io::Result<()> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
+    if error.is::<ReaderGone>() {
+        return ExitCode::SUCCESS;
     }
+    let remedy = error.root_cause().downcast_ref().map_or("", remedy);
+    note(format_args!("error: {error:#}{remedy}"));
+    error.chain().find_map(code).unwrap_or(REFUSED).into()
 }
 
 fn code(cause: &(dyn std::error::Error + 'static)) -> Option<u8> {
@@ -61,7 +66,7 @@ fn code(cause: &(dyn std::error::Error + 'static)) -> Option<u8> {
         });
     }
     match cause.downcast_ref::<Error>()? {
-        Error::Unavailable(_) | Error::OutcomeUnknown(_) => Some(UNAVAILABLE),
+        error if error.is_unanswered() => Some(UNAVAILABLE),
         Error::Trust(_) | Error::Rollback(_) => Some(TRUST),
         Error::Config(_) => Some(USAGE),
         _ => None,
