@@ -5,6 +5,7 @@ mod backup;
 mod bench;
 mod build;
 mod call;
+mod completions;
 mod conform;
 mod connection;
 mod deploy;
@@ -16,6 +17,7 @@ mod import;
 mod keep;
 mod ledger;
 mod logging;
+mod manual;
 mod node;
 mod owners;
 mod principal;
@@ -95,6 +97,10 @@ enum Command {
     Conform(conform::Options),
     /// Compile compartments, or check a cluster's against their source
     Build(build::Options),
+    /// Print the script by which bash, zsh or fish completes these commands
+    Completions(completions::Options),
+    /// Write the manual pages into a folder
+    Manual(manual::Options),
     /// Run one compartment module on stdin and stdout. `node` starts three of these
     #[command(hide = true)]
     Keep(keep::Options),
@@ -107,13 +113,16 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    // A client command shows its own copies of these; the others have no use for them.
-    let parser = connection::FLAGS
-        .into_iter()
-        .fold(Arguments::command(), |parser, flag| parser.mut_arg(flag, |flag| flag.hide(true)));
-    let matches = parser.get_matches();
+    let matches = parser().get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     run(arguments, &matches).unwrap_or_else(|error| exit::report(&error))
+}
+
+fn parser() -> clap::Command {
+    // A client command shows its own copies of these; the others have no use for them.
+    connection::FLAGS
+        .into_iter()
+        .fold(Arguments::command(), |parser, flag| parser.mut_arg(flag, |flag| flag.hide(true)))
 }
 
 fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
@@ -161,6 +170,8 @@ fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<ExitCode> {
         Command::Bench(options) => block_on(bench::run(options, json)),
         Command::Conform(options) => conform::run(options, json),
         Command::Build(options) => block_on(build::run(options, json)),
+        Command::Completions(options) => completions::run(options, &parser(), json),
+        Command::Manual(options) => manual::run(options, parser(), json),
         Command::Keep(options) => keep::run(options),
         Command::Enclave(options) => keep::run_in_enclave(options),
     }
