@@ -1,14 +1,50 @@
 //! The async SplitBFT client. It encrypts requests, and believes only a quorum of answers.
 //!
-//! ```no_run
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! use splitbft_client::{Client, Config, kv::Kv};
+//! # Getting started
 //!
-//! let client = Client::connect(&Config::load(".splitbft/dev")?).await?;
-//! Kv::new(client).put("greeting", "hello").await?;
-//! # Ok(())
-//! # }
+//! Depend on this crate by its repository's git URL, and on tokio, whose runtime it needs:
+//!
+//! ```sh
+//! cargo add splitbft-client --git file:///path/to/splitbft
+//! cargo add tokio --features macros,rt-multi-thread
 //! ```
+//!
+//! `splitbft dev` runs a cluster, and leaves its addresses and a key in `.splitbft/dev`. For any
+//! other cluster, an admin makes you such a directory with `splitbft principal add NAME --dir DIR`.
+//! This program is `examples/visits.rs`:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/visits.rs")]
+//! ```
+//!
+//! Connect once, and clone the [`Client`] or the [`Kv`](kv::Kv) for each task. Clones share the
+//! connections, and concurrent calls travel together.
+//!
+//! # Where to look
+//!
+//! | To | Use |
+//! |---|---|
+//! | Put, get, delete and list keys; hold leases | [`kv::Kv`], with the requests in [`kv::api`] |
+//! | Read and write several keys as one step | [`Kv::transact`](kv::Kv::transact) |
+//! | Follow changes | [`Kv::watch`](kv::Kv::watch) |
+//! | Take a lock | [`Kv::lock`](kv::Kv::lock) |
+//! | Deploy and call your own applications | [`applications`] |
+//! | Add keys, and grant them access | [`principals`] |
+//! | Prove to others what an operation did | [`Client::recording`] and [`ledger`] |
+//! | See each replica's state | [`status()`] |
+//!
+//! # When a call fails
+//!
+//! The client resends a request until [`Config::timeout`], and the cluster runs it at most once.
+//! [`kv::Error`] wraps these errors, and adds the store's own refusals.
+//!
+//! | [`Error`] | Did it take effect? | What to do |
+//! |---|---|---|
+//! | [`Unavailable`](Error::Unavailable) | No | Try again |
+//! | [`OutcomeUnknown`](Error::OutcomeUnknown) | Perhaps | Read to find out. A write by [`Client::with_idempotency_key`] is safe to repeat |
+//! | [`Rollback`](Error::Rollback) | Perhaps | Ask the owners why history was lost; see [`Config::accept_rollback`] |
+//! | [`Trust`](Error::Trust) | No | Check the cluster id and the addresses |
+//! | Any other | No | Mend what its text names |
 
 pub mod applications;
 mod client;
