@@ -74,6 +74,19 @@ class Monitoring(Case):
             link.sendall(b"GET /livez HTTP/1.1\r\nlong: ".ljust(8 << 10, b"x"))
             self.assertIn(b" 431 ", link.recv(100))
 
+    def test_a_node_answers_while_its_keeps_start(self):
+        launcher = self.folder / "enarx"
+        launcher.write_text("#!/bin/sh\nexec sleep 600\n")
+        launcher.chmod(0o755)
+        command = ["env", f"PATH={self.folder}:{os.environ['PATH']}", SPLITBFT, "node"]
+        command += [f"--dir={self.folder}/slow", "--listen=127.0.0.1:0", "--backend=enarx"]
+        server = self.stack.enter_context(clusters.serve(command, self.folder / "slow.log"))
+        server.wait_for(lambda line: line.startswith("listening on"))
+        node = Http("http://" + re.search(r"listening on (\S+)", server.log.read_text())[1])
+        node("GET", "/livez")
+        node("GET", "/readyz", status=503)
+        self.assertIn(b"\nsplitbft_node_keep_starts_total 0", node("GET", "/metrics").body)
+
     def test_prometheus_has_every_documented_metric_and_alerts_when_a_replica_is_down(self):
         query = self.start_prometheus()
         dashboard = (HERE / "grafana.json").read_text()

@@ -56,13 +56,9 @@ impl Keep {
         launch: Launch,
         key: &TlsKey,
     ) -> Result<Self, Error> {
-        let mut keep = Self::launch(compartment, launch)
-            .await
-            .map_err(|cause| Error::Keep { compartment, cause })?;
-        let bound = |output: &Output| {
-            if let Output::Bound(signature) = output { Some(*signature) } else { None }
-        };
-        keep.binding = keep.call(&Input::Bind(key.binding_digest(&keep.evidence)), bound).await?;
+        let failed = |cause| Error::Keep { compartment, cause };
+        let mut keep = Self::launch(compartment, launch).await.map_err(failed)?;
+        keep.bind(key).await.map_err(failed)?;
         Ok(keep)
     }
 
@@ -95,21 +91,15 @@ impl Keep {
         Ok(Self { evidence, binding: [0; 64], compartment, child, inputs, outputs })
     }
 
-    /// One input and its output, which `expected` must accept.
-    async fn call<T>(
-        &mut self,
-        input: &Input,
-        expected: impl Fn(&Output) -> Option<T>,
-    ) -> Result<T, Error> {
-        let compartment = self.compartment;
-        let exchange = async {
-            let mut bytes = Vec::new();
-            frame::put(&mut bytes, input);
-            self.inputs.write_all(&bytes).await?;
-            let output = receive(&mut self.outputs).await?;
-            expected(&output).ok_or_else(|| io::Error::other(format!("it answered {output:?}")))
+    async fn bind(&mut self, key: &TlsKey) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        frame::put(&mut bytes, &Input::Bind(key.binding_digest(&self.evidence)));
+        self.inputs.write_all(&bytes).await?;
+        self.binding = match receive(&mut self.outputs).await? {
+            Output::Bound(signature) => signature,
+            other => return Err(io::Error::other(format!("it answered {other:?}"))),
         };
-        exchange.await.map_err(|cause| Error::Keep { compartment, cause })
+        Ok(())
     }
 
     /// Hands the pipes to a task. Reads and writes go on side by side, or full pipes would deadlock.

@@ -87,13 +87,18 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn without_keeps(tallies: Tallies) -> Self {
+        Self { tallies, membership: None, seated: None, clients: 0 }
+    }
+
     pub fn readiness(&self) -> Result<(), &'static str> {
-        let Some(((status, _), roster)) = self.seated.as_ref().zip(self.membership.as_ref()) else {
-            return Err("waiting for admission; see `splitbft admit`");
-        };
         if self.tallies.disk_full.get() != 0 {
-            Err("the disk is full; make room in the replica's directory")
-        } else if status.hears.len() + 1 < roster.quorum {
+            return Err("the disk is full; make room in the replica's directory");
+        }
+        let Some(((status, _), roster)) = self.seated.as_ref().zip(self.membership.as_ref()) else {
+            return Err("it has no keeps with seats; see its log, and `splitbft admit`");
+        };
+        if status.hears.len() + 1 < roster.quorum {
             Err("it hears no quorum; see `splitbft status`")
         } else if !status.ready {
             Err("catching up")

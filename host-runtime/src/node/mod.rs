@@ -4,6 +4,7 @@ mod census;
 mod disk;
 mod driver;
 mod keep;
+mod listener;
 mod metrics;
 mod network;
 mod probes;
@@ -14,6 +15,7 @@ use crate::log::{Directory, Log, SEGMENT_BYTES};
 use driver::Driver;
 use keep::Keep;
 pub use keep::Launch;
+use listener::Doorway;
 use metrics::Tallies;
 use network::Network;
 use splitbft_channels::{Identity, TlsKey};
@@ -24,7 +26,6 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -56,7 +57,8 @@ pub enum Error {
 
 /// A replica's port and directory, which outlive its keeps.
 pub struct Node {
-    listener: Arc<TcpListener>,
+    doorway: Doorway,
+    _listening: JoinSet<()>,
     address: SocketAddr,
     log_path: PathBuf,
     cluster_id: Option<Digest>,
@@ -81,12 +83,16 @@ impl Node {
         let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
         let log_path = directory.join("log");
+        let (doorway, tallies) = (Doorway::new(None), Tallies::new());
+        let mut listening = JoinSet::new();
+        listening.spawn(listener::listen(listener, doorway.clone(), tallies.clone()));
         Ok(Self {
-            listener: listener.into(),
+            doorway,
+            _listening: listening,
             address,
             log_path,
             cluster_id,
-            tallies: Tallies::new(),
+            tallies,
             _lock: lock,
         })
     }
@@ -109,6 +115,7 @@ impl Node {
             let ended = match tokio::try_join!(start_keeps(&commands), self.open_log()) {
                 Ok(((keeps, identity), log)) => self.run(keeps, identity, log).await,
                 Err(Error::Log { cause, directory }) if disk::is_full(&cause) => {
+                    self.tallies.disk_full.set(1);
                     Error::Log { cause, directory }
                 }
                 Err(error) if first => return Err(error),
@@ -143,15 +150,12 @@ impl Node {
         };
         let host = Host::new(setup, log.chain().cloned(), log.holdings());
         let (inbox, inputs) = mpsc::channel(INBOX);
-        let network = match Network::new(
-            self.listener.clone(),
-            identity,
-            inbox.clone(),
-            self.tallies.clone(),
-        ) {
-            Ok(network) => network,
-            Err(error) => return error.into(),
-        };
+        let network =
+            match Network::new(self.doorway.clone(), identity, inbox.clone(), self.tallies.clone())
+            {
+                Ok(network) => network,
+                Err(error) => return error.into(),
+            };
         self.tallies.keep_starts.inc();
         tracing::info!(address = %self.address, "listening, and waiting for admission");
         let mut tasks = JoinSet::new();

@@ -1,6 +1,7 @@
 //! `/metrics`, `/livez` and `/readyz`, in plain HTTP on the node's one port.
 
 use super::driver::{Inbound, Inbox};
+use super::metrics::{Reading, Tallies};
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
@@ -27,8 +28,11 @@ pub async fn speaks_http(socket: &TcpStream) -> io::Result<bool> {
     Ok(matches!(&first, b"G" | b"H"))
 }
 
-pub async fn serve(socket: TcpStream, inbox: &Inbox) {
-    let service = service_fn(|request| answer(request, inbox));
+pub async fn serve(socket: TcpStream, driver: Option<&Inbox>, tallies: &Tallies) {
+    let service = service_fn(|request| async move {
+        let reading = ask(driver).await.unwrap_or_else(|| Reading::without_keeps(tallies.clone()));
+        Ok::<_, Infallible>(answer(&request, &reading))
+    });
     let exchange = http1::Builder::new()
         .keep_alive(false)
         .max_buf_size(MAX_HEAD)
@@ -36,14 +40,15 @@ pub async fn serve(socket: TcpStream, inbox: &Inbox) {
     let _ = timeout(PATIENCE, exchange).await;
 }
 
-/// Every answer comes from the driver's loop, so a node that is stuck is not live.
-async fn answer(request: Request<Incoming>, inbox: &Inbox) -> Result<Response<String>, Infallible> {
+/// A driver that is stuck gives no answer, and its node is then not live.
+async fn ask(driver: Option<&Inbox>) -> Option<Reading> {
     let (reply, reading) = oneshot::channel();
-    let _ = inbox.send(Inbound::Probe(reply)).await;
-    let Ok(reading) = reading.await else {
-        return Ok(line(StatusCode::SERVICE_UNAVAILABLE, "restarting its keeps"));
-    };
-    Ok(match (request.uri().path(), reading.readiness()) {
+    driver?.send(Inbound::Probe(reply)).await.ok()?;
+    reading.await.ok()
+}
+
+fn answer(request: &Request<Incoming>, reading: &Reading) -> Response<String> {
+    match (request.uri().path(), reading.readiness()) {
         ("/metrics", _) => respond(StatusCode::OK, OPEN_METRICS, reading.to_open_metrics()),
         ("/livez", _) | ("/readyz", Ok(())) => line(StatusCode::OK, "ok"),
         ("/readyz", Err(cause)) => line(StatusCode::SERVICE_UNAVAILABLE, cause),
@@ -51,7 +56,7 @@ async fn answer(request: Request<Incoming>, inbox: &Inbox) -> Result<Response<St
             StatusCode::NOT_FOUND,
             "a node serves /metrics, /livez and /readyz; for the store, run `splitbft gateway`",
         ),
-    })
+    }
 }
 
 fn line(status: StatusCode, text: &str) -> Response<String> {
