@@ -3,9 +3,9 @@
 //! Deployed applications are secret, so their engine has no cache. Nor has an enclave, whose host
 //! could put any code in the folder.
 
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, geteuid, getrlimit};
 use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 use wasmtime::{Cache, CacheConfig};
 
@@ -18,6 +18,10 @@ pub(crate) fn open(folder: &Path) -> Option<Cache> {
         return None;
     }
     DirBuilder::new().recursive(true).mode(0o700).create(folder).ok()?;
+    // What is in there runs as native code, beside the keep's keys.
+    if !folder.ancestors().take(2).all(is_private) {
+        return None;
+    }
     let mut config = CacheConfig::new();
     config
         .with_directory(folder)
@@ -25,4 +29,21 @@ pub(crate) fn open(folder: &Path) -> Option<Cache> {
         // Its thread would be confined in the middle of compressing a file again.
         .with_optimized_compression_usage_counter_threshold(u64::MAX);
     Cache::new(config).ok()
+}
+
+fn is_private(folder: &Path) -> bool {
+    folder.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw() && it.mode() & 0o022 == 0)
+}
+
+#[test]
+fn a_folder_that_others_can_write_or_swap_is_not_used() {
+    use std::os::unix::fs::PermissionsExt;
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = scratch.path().join("splitbft/compiled");
+    for shared in folder.ancestors().take(2) {
+        assert!(open(&folder).is_some());
+        std::fs::set_permissions(shared, PermissionsExt::from_mode(0o777)).unwrap();
+        assert!(open(&folder).is_none());
+        std::fs::set_permissions(shared, PermissionsExt::from_mode(0o755)).unwrap();
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::run;
 use anyhow::{Context, Result};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -38,7 +38,7 @@ impl Tools {
         }
         let root = user_cache().context("set HOME or XDG_CACHE_HOME")?;
         let store = || {
-            fs::create_dir_all(root.join("tools"))?;
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(root.join("tools"))?;
             let script = tempfile::NamedTempFile::new_in(&root)?;
             fs::write(&script, include_str!("../../../../tools/fetch.py"))?;
             anyhow::Ok(script.persist(root.join(SCRIPT))?)
