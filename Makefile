@@ -44,11 +44,11 @@ GOFMT := .tools/go/bin/gofmt
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
 .PHONY: model example browser enarx linked deployment backends wasi-crypto
 .PHONY: test-rust test-gateway differential histories patroni kubernetes bench-gateway
-.PHONY: test-limits monitoring scale siege fuzz torture history-checker
+.PHONY: test-limits test-compatibility fixtures monitoring scale siege fuzz torture history-checker
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-18s %s\n", $$1, $$2 }' Makefile
 
 build: wasm-toolchain ## Build target/release/splitbft
 	@$(BUILD) --bin splitbft
@@ -59,7 +59,7 @@ dev: build ## Run a cluster on this machine until Ctrl-C (ARGS="--replicas 5")
 enarx: ## Build a launcher around Enarx's runtime, with no TEE, for `dev --backend enarx`
 	@python3 tools/enarx.py "$(CARGO_TARGET_DIR)"
 
-test: test-rust test-gateway test-limits ## Run the tests
+test: test-rust test-gateway test-limits test-compatibility ## Run the tests
 
 test-rust: wasm-toolchain enarx ## Run only those in Rust (ARGS=part_of_a_name)
 	$(CARGO) test $(CARGO_FLAGS) --no-fail-fast $(ARGS)
@@ -70,6 +70,12 @@ test-gateway: build ## Run only the gateway's, with real clients (ARGS="-k part_
 
 test-limits: build ## Run only those of input far past each limit, under caps on memory and CPU
 	$(GATEWAY_TESTS) discover --start-directory client-cli/cli/tests/limits --verbose $(ARGS)
+
+test-compatibility: build ## Run only those that open each release's files
+	$(GATEWAY_TESTS) discover --start-directory compatibility --verbose $(ARGS)
+
+fixtures: build ## Keep this version's files in compatibility/, for later versions to open
+	PYTHONPATH=bench python3 compatibility/make_fixtures.py "$(RELEASE)/splitbft"
 
 differential: build etcd ## Send the same random requests to etcd 3.7 and the gateway (SEEDS=5)
 	SEEDS=$(SEEDS) $(GATEWAY_TESTS) --verbose differential
