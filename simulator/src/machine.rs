@@ -14,7 +14,7 @@ use splitbft_wire::{Digest, Seat};
 /// Small, so that runs rotate and trim segments.
 pub const SEGMENT_BYTES: u64 = 16 * 1024;
 
-/// The machines of an epoch, by seat. Hosts never parse the policy, so here it is only this list.
+/// The machines of an epoch, by seat. No logic here parses the policy, so it is only this list.
 pub fn addresses(epoch: &Epoch) -> &[Address] {
     &epoch.step.decision.policy
 }

@@ -7,7 +7,7 @@ use crate::witness::Signatures;
 use crate::{Address, Millis, Random};
 use rand::RngExt;
 use splitbft_evidence::{Language, Mix};
-use splitbft_keep::{Builtin, Module, Runtime, Stepped};
+use splitbft_keep::{Module, Runtime, Stepped};
 use splitbft_wire::decode;
 use splitbft_wire::frame::{self, Hello, Input, Output};
 use splitbft_wire::roster::{Compartment, Roster, Rules};
@@ -49,7 +49,7 @@ pub struct Modules {
 impl Modules {
     pub fn compile(build: Build) -> Result<Self, splitbft_keep::Error> {
         use {splitbft_modules as shipped, splitbft_weak_modules as weak};
-        let runtime = Runtime::new(&[Builtin { name: "kv", version: 1, wasm: shipped::KV }])?;
+        let runtime = Runtime::new(&shipped::BUILTINS)?;
         let compile = |language| {
             let mut modules = shipped::compartments(language);
             match (build, language) {

@@ -139,7 +139,7 @@ impl Chain {
         }
         let position = self.position(&decision.roster.predecessor).ok_or(Broken::Unconnected)?;
         if !decision.is_whole() {
-            return Err(Broken::Unapproved);
+            return Err(Broken::Malformed);
         }
         self.0[position].check_successor(&step)?;
         self.0.truncate(position + 1);

@@ -96,7 +96,7 @@ impl ViewChange {
     }
 }
 
-/// One end of a run of records: the chain's head after `height` batches.
+/// One end of a run of records: the chain's head after `height` records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Link {
     pub height: Height,

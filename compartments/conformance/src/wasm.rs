@@ -2,8 +2,8 @@
 
 use crate::harness::{Compartment, MIB, frame};
 use crate::{Failure, Instance, Subject};
-use splitbft_keep::{Builtin, MemoryUse, Module, Runtime, Stepped};
-use splitbft_modules::{KV, Language, compartments};
+use splitbft_keep::{MemoryUse, Module, Runtime, Stepped};
+use splitbft_modules::{BUILTINS, Language, compartments};
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use std::time::Duration;
 const MAX_WRITTEN: usize = 97 * MIB;
 
 static RUNTIME: LazyLock<Result<Runtime, splitbft_keep::Error>> =
-    LazyLock::new(|| Runtime::new(&[Builtin { name: "kv", version: 1, wasm: KV }]));
+    LazyLock::new(|| Runtime::new(&BUILTINS));
 
 pub struct Wasm(Module);
 

@@ -15,7 +15,7 @@ export const STEP_FUEL: i64 = 1024;
 
 const BYTE_FUEL: i64 = 8;
 const MAX_BURNT: i64 = 250_000_000;
-const MAX_OUTPUT: i64 = 4 * MIB;
+const BATCH_BUDGET: i64 = 4 * MIB;
 
 /** What all the attempts of one batch or Read share. */
 export class Work {
@@ -33,7 +33,7 @@ export class Work {
   constructor(readonly roster: Roster, readonly keys: ClusterKeys, readonly height: u64) {}
 
   get isSpent(): bool {
-    return this.burnt > MAX_BURNT || this.published + map.journal.length > MAX_OUTPUT;
+    return this.burnt > MAX_BURNT || this.published + map.journal.length > BATCH_BUDGET;
   }
 }
 

@@ -4,7 +4,7 @@
 #include "rules.h"
 #include "tables.h"
 
-enum { MAX_BURNT = 250000000, MAX_OUTPUT = 4 * MIB };
+enum { MAX_BURNT = 250000000, BATCH_BUDGET = 4 * MIB };
 
 Work *work_begin(const Roster *roster, u64 height) {
     static Work work;
@@ -22,7 +22,7 @@ Work *work_begin(const Roster *roster, u64 height) {
 
 bool is_spent(const Work *work) {
     REQUIRE(R4, work->burnt <= MAX_BURNT, true);
-    REQUIRE(R4, map_journal()->length + work->published <= MAX_OUTPUT, true);
+    REQUIRE(R4, map_journal()->length + work->published <= BATCH_BUDGET, true);
     return false;
 }
 

@@ -6,9 +6,8 @@ use super::{Asked, ClientId, Effect, Replica};
 use splitbft_wire::batch::request_digest;
 use splitbft_wire::decision::Decision;
 use splitbft_wire::frame::{Input, Output};
-use splitbft_wire::ledger::Frontier;
 use splitbft_wire::limits::{MAX_REQUEST, SESSION_WINDOW};
-use splitbft_wire::link::{HostStatus, ToClient, ToHost};
+use splitbft_wire::link::{ToClient, ToHost};
 use splitbft_wire::request::{Answer, Purpose, RequestHeader};
 use splitbft_wire::roster::Compartment;
 use splitbft_wire::{Digest, Height, Seat};
@@ -67,27 +66,6 @@ impl Replica {
 
     pub(super) fn reply(&mut self, client: ClientId, message: ToClient) {
         self.effects.push(Effect::Client(client, message));
-    }
-
-    pub fn status(&self) -> HostStatus {
-        let snapshot = self.checkpoints.snapshot.as_ref().map(|stable| stable.checkpoint);
-        HostStatus {
-            pid: self.setup.pid,
-            roster: self.rules.roster,
-            epoch: self.chain.last().roster().epoch,
-            view: self.views.started,
-            primary: self.is_primary(),
-            ready: self.is_ready() && self.missing_leaves().is_none(),
-            executed: self.execution.durable,
-            checkpoint: snapshot.map_or(0, |checkpoint| checkpoint.head.height),
-            state_digest: snapshot
-                .map_or(self.chain.first().hash, |checkpoint| checkpoint.head.digest),
-            ledger: snapshot
-                .map_or_else(|| Frontier::default().head(), |checkpoint| checkpoint.ledger),
-            signed: self.checkpoints.signed,
-            importing: self.import_progress(),
-            hears: self.hears().collect(),
-        }
     }
 
     /// Filters by shape alone. Execution checks signatures, and voids what fails.

@@ -24,6 +24,8 @@ use crate::message::{Message, Progress};
 use splitbft_wire::chain::{Chain, Step};
 use splitbft_wire::frame::{Input, Output};
 use splitbft_wire::history::{Certified, History, Served};
+use splitbft_wire::ledger::Frontier;
+use splitbft_wire::link::HostStatus;
 use splitbft_wire::record::Record;
 use splitbft_wire::roster::{Compartment, Point, Rules};
 use splitbft_wire::vote::{Certificate, Claim, ViewChange};
@@ -158,6 +160,27 @@ impl Replica {
             ready: self.is_ready(),
             stored: self.holdings.top,
             leaves: self.holdings.leaves,
+        }
+    }
+
+    pub fn status(&self) -> HostStatus {
+        let snapshot = self.checkpoints.snapshot.as_ref().map(|stable| stable.checkpoint);
+        HostStatus {
+            pid: self.setup.pid,
+            roster: self.rules.roster,
+            epoch: self.chain.last().roster().epoch,
+            view: self.views.started,
+            primary: self.is_primary(),
+            ready: self.is_ready() && self.missing_leaves().is_none(),
+            executed: self.execution.durable,
+            checkpoint: snapshot.map_or(0, |checkpoint| checkpoint.head.height),
+            state_digest: snapshot
+                .map_or(self.chain.first().hash, |checkpoint| checkpoint.head.digest),
+            ledger: snapshot
+                .map_or_else(|| Frontier::default().head(), |checkpoint| checkpoint.ledger),
+            signed: self.checkpoints.signed,
+            importing: self.import_progress(),
+            hears: self.hears().collect(),
         }
     }
 

@@ -25,7 +25,7 @@ fn a_replace_needs_both_the_owners_and_its_closing_certificate() {
     for (decision, closing, broken) in [
         (unsigned, Some(closing.clone()), Broken::Unapproved),
         (forged, Some(closing.clone()), Broken::Unapproved),
-        (other_policy, Some(closing.clone()), Broken::Unapproved),
+        (other_policy, Some(closing.clone()), Broken::Malformed),
         (decision.clone(), None, Broken::Unclosed),
         (decision.clone(), Some(short), Broken::Unclosed),
         (decision.clone(), Some(repeated), Broken::Unclosed),

@@ -1,13 +1,12 @@
 //! Small modules behave linked as they do alone. `conform --linked` judges the real ones.
 
 use splitbft_enarx::link;
-use splitbft_keep::{Builtin, Runtime, Stepped};
-use splitbft_modules::{KV, Language, compartments};
+use splitbft_keep::{Runtime, Stepped};
+use splitbft_modules::{BUILTINS, KV, Language, compartments};
 use std::sync::LazyLock;
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Runtime::new(&[Builtin { name: "kv", version: 1, wasm: KV }]).unwrap());
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new(&BUILTINS).unwrap());
 
 /// It runs `body`, and writes the 256 bytes from address 1,024.
 fn module(fields: &str, body: &str) -> Vec<u8> {

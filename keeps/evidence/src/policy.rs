@@ -29,6 +29,7 @@ pub enum PolicyError {
 }
 
 // A field that this build doesn't know may be a restriction, so it is never skipped.
+// Every past roster's policy is parsed for ever, so a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Policy {

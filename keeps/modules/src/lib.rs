@@ -1,6 +1,7 @@
 //! The built-in wasm modules, which the build script compiles from this repository.
 
 pub use splitbft_evidence::Language;
+use splitbft_runner::Builtin;
 
 macro_rules! module {
     ($($folder:literal),+) => {
@@ -20,6 +21,9 @@ macro_rules! compartments {
 
 /// The key-value application.
 pub const KV: &[u8] = module!("applications/kv");
+
+/// The applications that a keep gives its Execution.
+pub const BUILTINS: [Builtin; 1] = [Builtin { name: "kv", version: 1, wasm: KV }];
 
 /// Preparation, Confirmation and Execution in one language.
 pub fn compartments(language: Language) -> [&'static [u8]; 3] {

@@ -61,7 +61,11 @@ pub fn serve_in_enclave(attestation: &Path, builtins: &[Builtin]) -> Result<(), 
 fn receive_module() -> io::Result<Vec<u8>> {
     let (mut input, mut length) = (Unbuffered(rustix::stdio::stdin()), [0; 4]);
     input.read_exact(&mut length)?;
-    let mut wasm = vec![0; (u32::from_le_bytes(length) as usize).min(MAX_FRAME)];
+    let length = u32::from_le_bytes(length) as usize;
+    if length > MAX_FRAME {
+        return Err(io::Error::other(format!("the module is over {} MiB", MAX_FRAME >> 20)));
+    }
+    let mut wasm = vec![0; length];
     input.read_exact(&mut wasm).map(|()| wasm)
 }
 

@@ -98,7 +98,7 @@ impl Runtime {
         if let Some(applications) = &*compiled {
             return Ok(applications.clone());
         }
-        let applications = Applications::with(
+        let applications = Applications::compile(
             self.place,
             &self.builtins,
             self.observer.clone(),

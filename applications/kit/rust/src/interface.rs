@@ -39,8 +39,9 @@ pub enum Service {
     Reclaim,
     /// Gives a [`Caller`].
     Caller,
-    /// a is a [`Covers`]. Gives an empty result if one of the caller's grants on this
-    /// application covers the whole range, and else none.
+    /// a is an [`Access`], a range's first key, and the optional first key past it. Gives an empty
+    /// result if one of the caller's grants on this application covers the whole range, and else
+    /// none. The keys are those that its users see, whatever it stores under.
     Covers,
     /// Gives 32 fresh bytes that no one can predict without the cluster's secret. Not in a query.
     Random,
@@ -101,17 +102,6 @@ pub struct Caller {
 pub enum Access {
     Read,
     Write,
-}
-
-/// The keys are those that the application's users see, whatever it stores under.
-/// The one key k is the range from k to k and a zero byte.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "borsh", derive(BorshSerialize, BorshDeserialize))]
-pub struct Covers {
-    pub access: Access,
-    pub start: Vec<u8>,
-    /// The first key past the range, or `None` for no end.
-    pub end: Option<Vec<u8>>,
 }
 
 /// In logical bytes: an entry counts its key, its value and 128.

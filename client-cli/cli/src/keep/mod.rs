@@ -11,8 +11,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use splitbft_evidence::{Backend, Opening, Origin};
 use splitbft_host::Launch;
-use splitbft_keep::Builtin;
-use splitbft_modules::{KV, compartments};
+use splitbft_modules::{BUILTINS, KV, compartments};
 use splitbft_owner::{Choice, parse_compartment, read_module};
 use splitbft_wire::crypto::sha256;
 use splitbft_wire::frame;
@@ -24,8 +23,6 @@ use std::os::fd::IntoRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
-
-const APPLICATIONS: [Builtin; 1] = [Builtin { name: "kv", version: 1, wasm: KV }];
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  splitbft keep execution c")]
@@ -55,7 +52,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
             let cache = splitbft_module_builder::user_cache().map(|it| it.join("compiled"));
             Ok(splitbft_keep::serve(
                 &self::module(compartment, &choice)?,
-                &APPLICATIONS,
+                &BUILTINS,
                 cache.as_deref(),
             )?)
         }
@@ -75,7 +72,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
 }
 
 pub fn run_in_enclave(options: EnclaveOptions) -> anyhow::Result<ExitCode> {
-    splitbft_keep::serve_in_enclave(&options.attestation, &APPLICATIONS)?;
+    splitbft_keep::serve_in_enclave(&options.attestation, &BUILTINS)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,7 +1,7 @@
 //! A natively compiled compartment as a subject. A proxy module in a real keep makes its calls.
 
 use splitbft_conformance::{Instance, Subject};
-use splitbft_keep::{Builtin, Module, Runtime};
+use splitbft_keep::{Module, Runtime};
 use std::io::{self, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
@@ -16,9 +16,8 @@ use std::time::Duration;
 const SLOWER: u32 = 20;
 
 static PROXY: LazyLock<Module> = LazyLock::new(|| {
-    let store = Builtin { name: "kv", version: 1, wasm: splitbft_modules::KV };
     let proxy = wat::parse_str(include_str!("proxy.wat")).unwrap();
-    Runtime::new(&[store]).unwrap().compile(&proxy).unwrap()
+    Runtime::new(&splitbft_modules::BUILTINS).unwrap().compile(&proxy).unwrap()
 });
 
 pub struct Native(pub PathBuf);

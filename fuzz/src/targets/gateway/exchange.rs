@@ -1,5 +1,6 @@
 //! Sends a request as it is, over HTTP/1.1 or gRPC. Each must get an answer.
 
+use prost::encoding::encode_varint;
 use serde_json::Value;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -104,14 +105,6 @@ impl Grpc {
     }
 }
 
-fn varint(bytes: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8);
-}
-
 /// Encodes an object whose names are field numbers. A list is a repeated field.
 pub fn protobuf(message: &Value) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -120,10 +113,12 @@ pub fn protobuf(message: &Value) -> Vec<u8> {
         for value in field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice) {
             let number = value.as_u64().or(value.as_i64().map(i64::cast_unsigned));
             if let Some(number) = number.or(value.as_bool().map(u64::from)) {
-                [tag, number].into_iter().for_each(|it| varint(&mut bytes, it));
+                [tag, number].into_iter().for_each(|it| encode_varint(it, &mut bytes));
             } else {
                 let content = value.as_str().map_or_else(|| protobuf(value), Vec::from);
-                [tag | 2, content.len() as u64].into_iter().for_each(|it| varint(&mut bytes, it));
+                [tag | 2, content.len() as u64]
+                    .into_iter()
+                    .for_each(|it| encode_varint(it, &mut bytes));
                 bytes.extend(content);
             }
         }

@@ -54,6 +54,8 @@ fn transfer(call: Transfer, descriptor: u32, vectors: u32, count: u32, result: u
         }
     }
     let vector = Vector { bytes: Compartment.locate(buffer)?, length: buffer.length as usize };
+    // Checked first, or the bytes would be moved and lost.
+    Compartment.locate(Span::new(result, 4))?;
     let mut moved = 0;
     // SAFETY: the vector lies in the compartment's region, which nothing moves meanwhile.
     let status = unsafe { call(descriptor, &vector, 1, &mut moved) };

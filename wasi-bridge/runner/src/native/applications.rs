@@ -49,12 +49,8 @@ pub(super) struct Compiled {
 
 impl Applications {
     /// After this, nothing opens a file, and only loading a module maps code.
-    pub fn compile(place: Place, builtins: &[Builtin]) -> Result<Self> {
-        Self::with(place, builtins, None, None)
-    }
-
     /// Only the builtins go into `on_disk`, since deployed code is secret.
-    pub fn with(
+    pub fn compile(
         place: Place,
         builtins: &[Builtin],
         observer: Option<Observer>,

@@ -56,6 +56,8 @@ fn compile(application: &str) -> Result<Applications> {
     Applications::compile(
         Place::Process,
         &["first", "second"].map(|name| Builtin { name, version: 1, wasm }),
+        None,
+        None,
     )
 }
 

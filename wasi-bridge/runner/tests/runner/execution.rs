@@ -82,7 +82,7 @@ static MODULE: LazyLock<Module> = LazyLock::new(|| {
     Module::new(&engine, wat::parse_str(EXECUTION).unwrap()).unwrap()
 });
 static NO_BUILTINS: LazyLock<Applications> =
-    LazyLock::new(|| Applications::compile(Place::Process, &[]).unwrap());
+    LazyLock::new(|| Applications::compile(Place::Process, &[], None, None).unwrap());
 
 pub fn on_large_stack(test: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().stack_size(THREAD_STACK).spawn(test).unwrap().join().unwrap();

@@ -110,8 +110,12 @@ impl Author {
 fn a_metered_program_computes_what_the_original_does_and_needs_exactly_its_fuel() {
     for seed in seeds() {
         let wasm = &*Author::program(seed).leak();
-        let applications =
-            Applications::compile(Place::Process, &[Builtin { name: "", version: 1, wasm }]);
+        let applications = Applications::compile(
+            Place::Process,
+            &[Builtin { name: "", version: 1, wasm }],
+            None,
+            None,
+        );
         let mut execution = Execution::with(&applications.unwrap());
         assert_eq!(execution.load(wasm).unwrap(), 1);
         let mut run = |handle, fuel| {

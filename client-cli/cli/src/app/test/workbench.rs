@@ -3,8 +3,8 @@
 use anyhow::{Context, bail};
 use splitbft_client::Error;
 use splitbft_conformance::harness::{self, Cluster, Compartment, Input, Output, Reply};
-use splitbft_keep::{Builtin, Runtime, Stepped};
-use splitbft_modules::{KV, Language, compartments};
+use splitbft_keep::{Runtime, Stepped};
+use splitbft_modules::{BUILTINS, Language, compartments};
 use splitbft_runner::native::Run;
 use splitbft_wire::ledger::Leaf;
 use splitbft_wire::limits::MAX_CLOCK_STEP;
@@ -45,7 +45,7 @@ impl Workbench {
     pub fn new() -> anyhow::Result<Self> {
         let (sender, runs) = channel();
         let observer = Arc::new(move |run| drop(sender.send(run)));
-        let runtime = Runtime::observed(&[Builtin { name: "kv", version: 1, wasm: KV }], observer)?;
+        let runtime = Runtime::observed(&BUILTINS, observer)?;
         let module =
             runtime.compile(compartments(Language::Rust)[Compartment::Execution as usize])?;
         let (execution, _) = Stepped::start(&module, harness::seed(Compartment::Execution, SEAT))?;
