@@ -3,6 +3,7 @@
 use crate::budget::Charge;
 use crate::failure::Failure;
 use crate::limits::PATIENCE;
+use crate::monitor::Visit;
 use crate::server::Shared;
 use crate::shares::{Address, Principal};
 use http_body_util::BodyExt;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Call {
     pub shared: Arc<Shared>,
+    pub visit: Visit,
     pub address: Arc<Address>,
     /// It acts as the caller's principal, if there is one.
     pub client: Client,

@@ -35,7 +35,9 @@ pub struct Peer {
 
 pub async fn serve(shared: Arc<Shared>, socket: TcpStream, from: IpAddr) {
     let address = shared.shares.address(from);
-    let Ok(_place) = address.connections.clone().try_acquire_owned() else { return };
+    let Ok(_place) = address.connections.clone().try_acquire_owned() else {
+        return shared.monitor.at_limit("connections from one address");
+    };
     // Without it the connection is only slower.
     let _ = socket.set_nodelay(true);
     let refusal = Failure::TooMany("requests and unread responses on this connection");
@@ -74,7 +76,7 @@ async fn converse(peer: Arc<Peer>, stream: impl AsyncRead + AsyncWrite + Send + 
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         _ = &mut connection => return,
-        () = peer.line.overdrawn() => return,
+        () = peer.line.overdrawn() => return peer.shared.monitor.at_limit("unread responses"),
         _ = hang_up.changed() => {}
         () = outstay(&peer) => {}
     }

@@ -12,6 +12,9 @@ pub enum Failure {
     /// The cluster will serve no request of this gateway until its operator acts.
     #[error("{0}")]
     Unfit(String),
+    /// For those who would rather fail than wait out an outage.
+    #[error("the cluster does not answer")]
+    NoLeader,
 
     #[error("{0}")]
     BadRequest(String),
@@ -61,8 +64,7 @@ pub enum Failure {
 impl Failure {
     /// Whether the cluster gave no answer in time.
     pub fn is_unanswered(&self) -> bool {
-        use splitbft_client::Error::{OutcomeUnknown, Unavailable};
-        matches!(self, Self::Cluster(Unavailable(_) | OutcomeUnknown(_)))
+        matches!(self, Self::Cluster(error) if error.is_unanswered())
     }
 }
 

@@ -22,6 +22,7 @@ pub const MAX_SMALL_BODY: usize = 32 * KIB;
 /// The keys and values of one etcd Range.
 pub const MAX_RANGE: usize = 64 * MIB;
 pub const MAX_PAGE_KEYS: i64 = 5000;
+pub const MAX_PAGE_LEAVES: usize = 1000;
 /// The body of a request to a site, and the fields of its query and form together.
 pub const MAX_SITE_BODY: usize = MIB;
 pub const MAX_SITE_FIELDS: usize = 1024;

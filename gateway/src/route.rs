@@ -1,11 +1,13 @@
 //! The checks that every request passes, and the choice of protocol.
 
-use crate::access::check_origin;
+use crate::access::{check_host, check_same_origin};
 use crate::budget::Account;
 use crate::call::Call;
 use crate::connection::Peer;
+use crate::endpoint::{Audience, Endpoint};
 use crate::failure::Failure;
 use crate::limits::{MAX_BODY, MAX_SITE_BODY, MAX_SMALL_BODY, REQUEST_COST};
+use crate::monitor::Visit;
 use crate::server::Shared;
 use crate::shares::Principal;
 use crate::{etcd, rest, site};
@@ -15,6 +17,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::{Body as _, Incoming};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 pub use tonic::body::Body;
 
 pub type Request = http::Request<Incoming>;
@@ -36,6 +39,12 @@ pub enum Protocol {
 }
 
 impl Protocol {
+    pub const ALL: [Self; 3] = [Self::Plain, Self::Grpc, Self::EtcdJson];
+
+    pub fn name(self) -> &'static str {
+        ["http", "grpc", "etcd_json"][self as usize]
+    }
+
     fn of(request: &Request) -> Self {
         let content_type = request.headers().get(header::CONTENT_TYPE);
         let is_grpc = content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
@@ -52,8 +61,14 @@ impl Protocol {
 pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
     let site = site::application(&peer.shared, &request);
     let protocol = if site.is_some() { Protocol::Plain } else { Protocol::of(&request) };
+    let endpoint = match (&site, protocol) {
+        (Some(_), _) => Endpoint::SITE,
+        (_, Protocol::Plain) => rest::endpoint(request.uri().path()),
+        _ => etcd::endpoint(protocol, request.uri().path()),
+    };
+    let visit = Visit { protocol, endpoint, began: Instant::now() };
     let is_head = request.method() == Method::HEAD;
-    let caller = identify(&peer, protocol, site.is_some(), &request);
+    let caller = identify(&peer, visit, site.is_some(), &request);
     let name = caller.as_ref().ok().and_then(|caller| caller.name.clone());
     let principal = name.map(|name| peer.shared.shares.principal(name));
     // A refusal too holds memory until it is sent.
@@ -67,18 +82,20 @@ pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
         let client = name.map_or_else(|| shared.client.clone(), |it| shared.client.acting_as(&it));
         let needs_leader = request.headers().get("hasleader").is_some_and(|it| it == "true");
         let charge = charge.clone();
-        let call = Call { shared, address, client, principal, charge, body_limit, needs_leader };
+        let call =
+            Call { shared, visit, address, client, principal, charge, body_limit, needs_leader };
         match (&site, protocol) {
             (Some(application), _) => site::answer(call, application, request).await,
             (_, Protocol::Plain) => rest::answer(call, request).await,
-            _ => etcd::answer(call, protocol, request).await,
+            _ => etcd::answer(call, request).await,
         }
     };
     let mut response = attempt.await.unwrap_or_else(|failure| match protocol {
-        Protocol::Plain => rest::problem(&failure),
+        Protocol::Plain => rest::problem(failure),
         Protocol::Grpc => tonic::Status::from(failure).into_http(),
         Protocol::EtcdJson => etcd::json_error(failure),
     });
+    peer.shared.monitor.answered(visit, &mut response);
     if protocol != Protocol::Grpc {
         for (name, value) in FOR_BROWSERS {
             response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
@@ -116,7 +133,7 @@ fn account(peer: &Peer, principal: Option<&Principal>) -> Arc<Account> {
 
 fn identify(
     peer: &Peer,
-    protocol: Protocol,
+    Visit { protocol, endpoint, .. }: Visit,
     is_site: bool,
     request: &Request,
 ) -> Result<Caller, Failure> {
@@ -128,14 +145,12 @@ fn identify(
     }
     // No browser speaks gRPC, and etcd's clients put odd things in its authority.
     if protocol != Protocol::Grpc {
-        check_origin(request, shared.tls.is_some(), shared.members.urls())?;
+        check_host(request, shared.tls.is_some(), shared.members.urls())?;
+        if endpoint.audience != Audience::Links {
+            check_same_origin(request, shared.tls.is_some())?;
+        }
     }
-    let path = request.uri().path();
-    let is_public = match protocol {
-        Protocol::Plain => rest::is_public(path),
-        _ => etcd::is_public(protocol, path),
-    };
-    if is_public {
+    if endpoint.audience != Audience::Users {
         return Ok(Caller { name: None, body_limit: MAX_SMALL_BODY });
     }
     let name = shared.access.identify(request.headers(), peer.certified.as_deref())?;

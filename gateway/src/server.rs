@@ -2,6 +2,7 @@
 
 use crate::access::{Access, Users};
 use crate::limits::MAX_CONNECTIONS;
+use crate::monitor::Monitor;
 use crate::shares::Shares;
 use crate::tls::Tls;
 use crate::watch::Hub;
@@ -63,7 +64,10 @@ pub(crate) struct Shared {
     pub hub: Arc<Hub>,
     pub members: etcd::Members,
     pub status: rest::Status,
-    pub receipts: rest::Receipts,
+    pub ledger: rest::Reader,
+    /// Apart from `ledger`, so that those who browse it delay no receipt.
+    pub receipts: rest::Reader,
+    pub monitor: Monitor,
     pub sites: Option<String>,
     pub shares: Shares,
     /// Each change closes the connections that are open.
@@ -104,7 +108,9 @@ impl Gateway {
             hub: Hub::new(),
             members: etcd::Members::new(&config.cluster_id, &advertise),
             status: rest::Status::new(status),
-            receipts: rest::Receipts::new(config),
+            ledger: rest::Reader::new(config),
+            receipts: rest::Reader::new(config),
+            monitor: Monitor::new(client.clone()),
             sites: sites.or_else(|| (!needs_credentials).then(|| "localhost".into())),
             shares: Shares::new(),
             hang_up: watch::Sender::new(()),
@@ -132,8 +138,10 @@ impl Gateway {
 
     /// Serves until `stop`, and then gives the requests under way a moment to finish.
     pub async fn serve(&self, stop: impl Future<Output = ()>) {
-        let mut poll = JoinSet::new();
-        poll.spawn(self.shared.hub.clone().poll(self.shared.client.clone()));
+        let (shared, monitor) = (self.shared.clone(), &self.shared.monitor);
+        let mut chores = JoinSet::new();
+        chores.spawn(shared.hub.clone().poll(shared.client.clone()));
+        chores.spawn(async move { shared.monitor.quorum.probe().await });
         let mut stop = pin!(stop);
         let mut connections = JoinSet::new();
         loop {
@@ -145,10 +153,14 @@ impl Gateway {
                     Ok((socket, peer)) if connections.len() < MAX_CONNECTIONS => {
                         connections.spawn(connection::serve(self.shared.clone(), socket, peer.ip()));
                     }
-                    Ok(_) => {}
-                    Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+                    Ok(_) => monitor.at_limit("connections"),
+                    Err(_) => {
+                        monitor.at_limit("open files");
+                        tokio::time::sleep(ACCEPT_PAUSE).await;
+                    }
                 },
             }
+            monitor.metrics.connections.set(connections.len() as u64);
         }
         self.shared.hang_up.send_replace(());
         while connections.join_next().await.is_some() {}

@@ -72,6 +72,17 @@ class Http:
         response.json = json.loads(response.body) if is_json else None
         return response
 
+    def metrics(self):
+        """By name and labels, less the prefix that they share."""
+        lines = self("GET", "/metrics").body.decode().splitlines()
+        pairs = (line.split(" ") for line in lines if not line.startswith("#"))
+        return {name.removeprefix("splitbft_gateway_"): float(value) for name, value in pairs}
+
+    def requests(self, protocol):
+        """How many were ok, refused and failed."""
+        metrics, name = self.metrics(), 'requests_total{{protocol="{}",outcome="{}"}}'
+        return [metrics[name.format(protocol, it)] for it in ("ok", "refused", "failed")]
+
     def etcd(self, method, body, status=200):
         return self("POST", f"/v3/{method}", body, status=status).json
 
@@ -129,6 +140,23 @@ class Case(unittest.TestCase):
         return run([SPLITBFT, *line.split(" ")], code, stdin, cwd=cls.folder, env=environment)
 
     @classmethod
+    def deploy(cls, name, *options):
+        """An example that was built for the tests."""
+        built = SPLITBFT.parent.glob(
+            f"build/splitbft-example-modules-*/out/examples/**/{name}.wasm"
+        )
+        newest = max(built, key=lambda it: it.stat().st_mtime)
+        cls.splitbft(" ".join([f"app deploy {name} {newest} --timeout 90", *options]))
+
+    @classmethod
+    def publish(cls):
+        """Has the shop announce an order in the ledger. Returns what it published."""
+        cls.deploy("stock", "--migrate tea=1")
+        cls.deploy("orders")
+        cls.splitbft("principal grant app/orders --call stock --app stock --write tea")
+        return "order " + cls.splitbft("call orders place tea --raw").stdout
+
+    @classmethod
     def start_gateway(cls, stack, *options, cluster=None):
         """Returns its URL and its process."""
         command = [SPLITBFT, "gateway", "--json", "--listen=127.0.0.1:0", *options]
@@ -136,7 +164,7 @@ class Case(unittest.TestCase):
         log = Path(tempfile.mkdtemp(dir=cls.folder)) / "gateway.log"
         server = stack.enter_context(clusters.serve(command, log))
         server.wait_for(lambda line: '"ready"' in line)
-        return json.loads(server.lines()[0])["gateway"], server
+        return json.loads(next(it for it in server.lines() if '"ready"' in it))["gateway"], server
 
     @classmethod
     def primary(cls):

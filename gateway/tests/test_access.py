@@ -61,12 +61,47 @@ class Access(Case):
 
     def test_a_stranger_gets_only_what_clients_need_to_log_in(self):
         for stranger in (self.client(), self.client(self.token[:-1]), self.client("1/bob/9/00")):
-            for path in ("kv/alice/a", "status", "watch/a", "apps/a/b"):
+            for path in ("kv/alice/a", "status", "ledger", "watch/a", "apps/a/b"):
                 self.assert_problem(stranger("GET", f"/v1/{path}", status=401), "unauthenticated")
             for method in ("kv/range", "watch", "lease/leases", "maintenance/status"):
                 self.assertIn(stranger.etcd(method, {}, status=None)["code"], (3, 16))
-        self.client()("GET", "/version")
+            stranger("GET", "/metrics", status=401)
+        self.client(self.token)("GET", "/metrics")
+        for path in ("/version", "/livez", "/readyz", "/ui"):
+            self.client()("GET", path)
         self.client().etcd("cluster/member/list", {})
+
+    def test_neither_the_log_nor_the_metrics_hold_what_a_caller_sent(self):
+        options = [self.options[0], "--log-level=debug", "--log-format=json", "--sites=sites.test"]
+        url, gateway = self.start_gateway(self.stack, *options, cluster=self.folder / "gateway")
+        alice = Http(url, None, {"Authorization": self.token, "Idempotency-Key": "MARKER"})
+        self.watch("alice/MARKER", http=alice)
+        for method, path, body in [
+            ("PUT", "/v1/kv/alice/MARKER", "MARKER"),
+            ("GET", "/v1/kv/MARKER", None),
+            ("GET", "/v1/kv/alice/?MARKER", None),
+            ("GET", "/v1/apps/MARKER/MARKER?arg=MARKER", None),
+            ("POST", "/v1/txn", {"MARKER": 1}),
+            ("POST", "/v3/MARKER", None),
+            ("POST", "/v3/auth/authenticate", login("MARKER", "MARKER")),
+            ("MARKER", "/MARKER", None),
+        ]:
+            alice(method, path, body, status=None)
+        alice("GET", "/MARKER", headers={"Host": "marker.sites.test"}, status=None)
+        alice("GET", "/v1/status", headers={"Authorization": "MARKER"}, status=401)
+        self.etcdctl("--user=bob:hunter2 put bob/MARKER MARKER", url=url)
+
+        events = [json.loads(line) for line in gateway.lines() if '"answered"' in line]
+        seen = {(it["protocol"], it["route"], it["status"], it.get("problem")) for it in events}
+        for event in [
+            ("http", "/v1/kv/*", 403, "denied"),
+            ("etcd_json", "unknown", 404, "no-route"),
+            ("grpc", "KV/Put", 200, None),
+        ]:
+            self.assertIn(event, seen)
+        told = f"{gateway.lines()}{alice.metrics()}".lower()
+        for secret in ("marker", b64("MARKER").lower(), "alice", "bob", "hunter2", self.token[9:]):
+            self.assertNotIn(secret, told)
 
     def test_strangers_and_a_greedy_principal_leave_room_for_others(self):
         url, _ = self.start_gateway(self.stack, self.options[0], cluster=self.folder / "gateway")

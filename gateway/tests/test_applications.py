@@ -3,7 +3,7 @@
 import json
 from urllib.parse import urlsplit
 
-from support import ROOT, Case, Http
+from support import ROOT, Case, Http, eventually
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
@@ -64,6 +64,30 @@ class Applications(Case):
         closed("GET", "/", headers={"Authorization": "Bearer wrong"}, status=401)
         Http(url)("GET", "/v1/kv/secret", status=401)
 
+    def test_the_ledger_shows_what_was_published_and_reading_it_adds_nothing(self):
+        text = self.publish()
+        [entry] = eventually(
+            "it is signed", lambda: self.http("GET", "/v1/ledger").json["published"]
+        )
+        self.assertEqual((entry["application"], entry["text"]), ("orders", text))
+        self.assertEqual(json.loads(self.splitbft("ledger list --json").stdout), entry)
+        signed = json.loads(self.splitbft("ledger checkpoint head --json").stdout)["checkpoint"]
+        index, size = entry["index"], signed["size"]
+        for start, first, found in [
+            (index, index, [entry]),
+            (index + 1, index + 1, []),
+            (10**9, size, []),
+        ]:
+            page = self.http("GET", f"/v1/ledger?from={start}").json
+            self.assertEqual(
+                page, {"checkpoint": signed, "from": first, "next": size, "published": found}
+            )
+        self.assert_problem(self.http("GET", "/v1/ledger?from=-1", status=400), "invalid")
+
+    def ledger_size(self):
+        """Asking adds a leaf."""
+        return self.dev.ask("ledger", "checkpoint", self.folder / "head")["checkpoint"]["size"]
+
     def verify(self, receipt, code=0):
         (self.folder / "receipt").write_text(json.dumps(receipt))
         return json.loads(self.splitbft("ledger verify receipt --json", code).stdout or "null")
@@ -89,6 +113,9 @@ class Applications(Case):
         self.assertEqual((read["result"], "receipt" in read), ("mine", False))
         receipt = self.http("POST", "/v1/receipts/complete", read["reply"]).json
         self.assertEqual(self.verify(receipt)["outcome"]["result"]["kvs"][0]["value"], "mine")
+        before = self.ledger_size()
+        self.http("POST", "/v1/receipts/complete", read["reply"])
+        self.assertEqual(self.ledger_size(), before + 1, "a covered reply needs no checkpoint")
 
         refusal = self.http("POST", "/v1/apps/wiki/get", "", now, 422)
         self.assertIn("this is a site", self.verify(refusal.json["receipt"])["outcome"]["refused"])

@@ -125,7 +125,7 @@ class Changes(Case):
         print(f"gone after {time.monotonic() - start:.1f} s, {changes} changes", file=sys.stderr)
 
     def test_a_watch_that_requires_a_leader_ends_in_an_outage_and_another_waits(self):
-        url, _ = self.start_gateway(self.stack, "--timeout=3")
+        url, gateway = self.start_gateway(self.stack, "--timeout=3")
         patient = self.watch("outage", http=Http(url))
         create = json.dumps({"create_request": {"key": b64("outage")}})
         strict = Http(url).open("POST", "/v3/watch", create, {"hasleader": "true"})
@@ -136,8 +136,14 @@ class Changes(Case):
                 os.kill(replica["pid"], signal.SIGSTOP)
                 outage.callback(os.kill, replica["pid"], signal.SIGCONT)
             self.assertIn(b"etcdserver: no leader", strict.readline())
+            Http(url)("GET", "/livez")
+            Http(url)("GET", "/readyz", status=503)
+            self.assertIn("timed out", self.etcdctl("put lost v", 1, url=url))
         self.etcdctl("put outage over")
         self.assertIn("over", str(next_event(patient)))
+        self.assertEqual([Http(url).requests(it) for it in ("etcd_json", "grpc")], [[0, 0, 1]] * 2)
+        gateway.wait_for(lambda line: "serves this gateway again" in line)
+        self.assertEqual(sum("does not serve this gateway" in it for it in gateway.lines()), 1)
 
     def test_a_new_epoch_costs_no_error_and_no_event(self):
         stream, written = self.watch("epochs"), 0

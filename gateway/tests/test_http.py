@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from openapi_spec_validator import validate
-from support import ROOT, SPLITBFT, Case, Http, b64, next_event
+from support import ROOT, Case, Http, b64, eventually, next_event
 
 
 class PlainHttp(Case):
@@ -95,8 +95,7 @@ class PlainHttp(Case):
         self.assertEqual(keys, [f"large/{name}" for name in [*range(6), "after"]])
 
     def test_an_idempotency_key_makes_a_retry_safe_through_any_gateway(self):
-        built = SPLITBFT.parent.glob("build/splitbft-example-modules-*/out/examples/counter.wasm")
-        self.splitbft(f"app deploy counter {max(built, key=lambda it: it.stat().st_mtime)}")
+        self.deploy("counter")
         other = Http(self.start_gateway(self.stack)[0])
         once = {"Idempotency-Key": "order-1"}
         for http in (self.http, other):
@@ -131,6 +130,44 @@ class PlainHttp(Case):
         self.assertEqual((status["gateway"], len(status["replicas"])), (self.url, 4))
         self.assertIn("No hardware protection", status["warning"])
         self.assertEqual(self.http("GET", "/health").json["health"], "true")
+
+    def test_metrics_count_each_protocols_outcomes_and_leave_out_upkeep(self):
+        url, _ = self.start_gateway(self.stack)
+        http = Http(url)
+        for path in ("/livez", "/readyz", "/health", "/ui", "/v1/status", "/v1/ledger"):
+            http("GET", path)
+        http("PUT", "/v1/kv/counted", "v")
+        for headers in ({}, {"Splitbft-Receipt": "later"}):
+            http("GET", "/v1/kv/missing", headers=headers, status=404)
+        http.etcd("kv/range", {"key": b64("counted")})
+        http.etcd("kv/range", {}, status=400)
+        self.etcdctl("get counted", url=url)
+        self.etcdctl("put counted v --lease=ff", 1, url=url)
+        with self.watch("counted", http=http):
+            eventually("only the watch is open", lambda: http.metrics()["connections"] == 2)
+            self.assertEqual(http.metrics()["watchers"], 1)
+        eventually("the stream is counted", lambda: http.requests("http") == [2, 2, 0])
+        self.assertEqual([http.requests(it) for it in ("etcd_json", "grpc")], [[1, 1, 0]] * 2)
+        metrics = http.metrics()
+        timed = metrics['request_duration_seconds_count{protocol="http"}']
+        self.assertEqual((timed, metrics["watchers"]), (3, 0))
+
+    def test_the_console_is_embedded_whole_and_may_be_linked_to(self):
+        link = {"Sec-Fetch-Site": "cross-site"}
+        page = self.http(
+            "GET", self.http("GET", "/", None, link, 302).headers["location"], None, link
+        )
+        policy = page.headers["content-security-policy"]
+        self.assertIn("default-src 'none'; script-src 'self';", policy)
+        self.assertIn("frame-ancestors 'none'", policy)
+        folder = ROOT / "gateway/ui"
+        self.assertEqual(page.body, (folder / "index.html").read_bytes())
+        for file in set(folder.rglob("*.*")) - {folder / "tsconfig.json"}:
+            served = self.http("GET", f"/ui/{file.relative_to(folder)}")
+            self.assertEqual(served.body, file.read_bytes())
+        self.assert_problem(self.http("GET", "/ui/../Cargo.toml", status=404), "no-route")
+        self.http("GET", "/ui", headers={"Host": "rebound.test"}, status=421)
+        self.http("GET", "/v1/status", headers=link, status=403)
 
     def test_the_openapi_document_is_valid_and_has_every_route_and_problem(self):
         document = self.http("GET", "/v1/openapi.json").json

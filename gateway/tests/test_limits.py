@@ -68,7 +68,10 @@ class Limits(Case):
         for stream in streams:
             self.addCleanup(stream.close)
             self.assertFalse(any(b"canceled" in stream.readline() for _ in range(1024)))
-        self.assert_problem(self.http("GET", "/v1/watch/a", status=503), "overloaded")
+        for _ in range(2):
+            self.assert_problem(self.http("GET", "/v1/watch/a", status=503), "overloaded")
+        [warning] = [line for line in self.gateway.lines() if "WARN" in line]
+        self.assertIn('limit="watchers"', warning)
         streams[0].close()
         eventually(
             "there is room", lambda: self.http("HEAD", "/v1/watch/a", status=None).status == 200

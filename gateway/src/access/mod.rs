@@ -3,7 +3,7 @@
 mod origin;
 mod users;
 
-pub use origin::{check_origin, check_same_origin, requested_host};
+pub use origin::{check_host, check_same_origin, requested_host};
 pub use users::{Users, is_principal};
 
 use crate::failure::Failure;

@@ -13,17 +13,14 @@ pub fn requested_host<B>(request: &Request<B>) -> Option<Authority> {
     host.or_else(|| Authority::try_from(request.headers().get(HOST)?.as_bytes()).ok())
 }
 
-pub fn check_origin<B>(request: &Request<B>, has_tls: bool, urls: &[Url]) -> Result<(), Failure> {
+pub fn check_host<B>(request: &Request<B>, has_tls: bool, urls: &[Url]) -> Result<(), Failure> {
     let host = requested_host(request).ok_or(Failure::ForeignHost)?;
     // A page can point its own name at this address. Under TLS the certificate stops that.
     let name = host_of(&host);
     let is_ours = name.eq_ignore_ascii_case("localhost")
         || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
         || urls.iter().any(|url| url.host().eq_ignore_ascii_case(name));
-    if !has_tls && !is_ours {
-        return Err(Failure::ForeignHost);
-    }
-    check_same_origin(request, has_tls)
+    if has_tls || is_ours { Ok(()) } else { Err(Failure::ForeignHost) }
 }
 
 pub fn check_same_origin<B>(request: &Request<B>, has_tls: bool) -> Result<(), Failure> {
@@ -43,7 +40,9 @@ mod tests {
     fn check(has_tls: bool, headers: &[(&str, &str)]) -> Result<(), Failure> {
         let request =
             headers.iter().fold(Request::get("/"), |it, (name, value)| it.header(*name, *value));
-        check_origin(&request.body(()).unwrap(), has_tls, &["http://store.test:1".parse().unwrap()])
+        let request = request.body(()).unwrap();
+        check_host(&request, has_tls, &["http://store.test:1".parse().unwrap()])?;
+        check_same_origin(&request, has_tls)
     }
 
     #[test]

@@ -9,7 +9,6 @@ use serde_json::json;
 use splitbft_client::kv::api::{Revision, UsageResponse};
 use splitbft_wire::Digest;
 use splitbft_wire::crypto::sha256;
-use splitbft_wire::operation::Action;
 
 /// The etcd whose methods we answer. Clients choose their features by it.
 const VERSION: &str = "3.6.0";
@@ -110,16 +109,4 @@ pub async fn auth_status(call: Call, _: pb::Empty) -> Result<pb::AuthStatus, Fai
 pub fn version() -> Response {
     let ours = env!("CARGO_PKG_VERSION");
     route::respond_json(&json!({ "etcdserver": VERSION, "etcdcluster": VERSION, "splitbft": ours }))
-}
-
-/// Whether a quorum answers this gateway. Anyone may ask, so it gives no detail.
-pub async fn health(call: Call) -> Response {
-    let is_healthy = call.shared.client.perform(Action::Applications.into()).await.is_ok();
-    let reason = if is_healthy { "" } else { "the cluster does not serve this gateway" };
-    let mut response =
-        route::respond_json(&json!({ "health": is_healthy.to_string(), "reason": reason }));
-    if !is_healthy {
-        *response.status_mut() = http::StatusCode::SERVICE_UNAVAILABLE;
-    }
-    response
 }

@@ -8,11 +8,15 @@ mod status;
 mod transport;
 mod watch;
 
-pub use cluster::{Members, health, short, version};
+pub use cluster::{Members, short, version};
 pub use status::json_error;
 
 use crate::call::Call;
+use crate::endpoint::Audience::{Strangers, Users};
+use crate::endpoint::Endpoint;
+use crate::endpoint::Kind::{Operation, Stream};
 use crate::failure::Failure;
+use crate::monitor::Visit;
 use crate::route::{Protocol, Request, Response};
 use transport::Exchange;
 
@@ -27,7 +31,30 @@ pub fn json_method(path: &str) -> Option<&str> {
     ["/v3/", "/v3beta/", "/v3alpha/"].iter().find_map(|prefix| path.strip_prefix(prefix))
 }
 
-/// gRPC's names have capitals and JSON's have none, so one table serves both.
+/// Each by its name in gRPC, with its routes as JSON. Clients call those for strangers before they
+/// have logged in, and neither reaches the cluster.
+const ENDPOINTS: [(Endpoint, &[&str]); 16] = [
+    (Endpoint::new("KV/Range", Operation, Users), &["kv/range"]),
+    (Endpoint::new("KV/Put", Operation, Users), &["kv/put"]),
+    (Endpoint::new("KV/DeleteRange", Operation, Users), &["kv/deleterange"]),
+    (Endpoint::new("KV/Txn", Operation, Users), &["kv/txn"]),
+    (Endpoint::new("KV/Compact", Operation, Users), &["kv/compaction"]),
+    (Endpoint::new("Watch/Watch", Stream, Users), &["watch"]),
+    (Endpoint::new("Lease/LeaseGrant", Operation, Users), &["lease/grant"]),
+    (Endpoint::new("Lease/LeaseRevoke", Operation, Users), &["lease/revoke", "kv/lease/revoke"]),
+    (Endpoint::new("Lease/LeaseKeepAlive", Stream, Users), &["lease/keepalive"]),
+    (
+        Endpoint::new("Lease/LeaseTimeToLive", Operation, Users),
+        &["lease/timetolive", "kv/lease/timetolive"],
+    ),
+    (Endpoint::new("Lease/LeaseLeases", Operation, Users), &["lease/leases", "kv/lease/leases"]),
+    (Endpoint::new("Cluster/MemberList", Operation, Strangers), &["cluster/member/list"]),
+    (Endpoint::new("Maintenance/Status", Operation, Users), &["maintenance/status"]),
+    (Endpoint::new("Maintenance/Alarm", Operation, Users), &["maintenance/alarm"]),
+    (Endpoint::new("Auth/Authenticate", Operation, Strangers), &["auth/authenticate"]),
+    (Endpoint::new("Auth/AuthStatus", Operation, Users), &["auth/status"]),
+];
+
 fn method(protocol: Protocol, path: &str) -> &str {
     let name = match protocol {
         Protocol::Grpc => path.strip_prefix("/etcdserverpb."),
@@ -36,39 +63,38 @@ fn method(protocol: Protocol, path: &str) -> &str {
     name.unwrap_or(path)
 }
 
-/// Clients call these before they have logged in. Neither reaches the cluster.
-pub fn is_public(protocol: Protocol, path: &str) -> bool {
-    matches!(
-        method(protocol, path),
-        "Auth/Authenticate" | "auth/authenticate" | "Cluster/MemberList" | "cluster/member/list"
-    )
+pub fn endpoint(protocol: Protocol, path: &str) -> Endpoint {
+    let method = method(protocol, path);
+    let found = ENDPOINTS.iter().find(|(it, routes)| it.name == method || routes.contains(&method));
+    found.map_or(Endpoint::UNKNOWN, |(endpoint, _)| *endpoint)
 }
 
-pub async fn answer(call: Call, protocol: Protocol, request: Request) -> Result<Response, Failure> {
+pub async fn answer(call: Call, request: Request) -> Result<Response, Failure> {
     if request.method() != http::Method::POST {
         return Err(Failure::WrongMethod("POST"));
     }
-    let uri = request.uri().clone();
-    let it = Exchange { call, protocol, request };
-    match method(protocol, uri.path()) {
-        "KV/Range" | "kv/range" => it.unary(kv::range).await,
-        "KV/Put" | "kv/put" => it.unary(kv::put).await,
-        "KV/DeleteRange" | "kv/deleterange" => it.unary(kv::delete).await,
-        "KV/Txn" | "kv/txn" => it.unary(kv::txn).await,
-        "KV/Compact" | "kv/compaction" => it.unary(kv::compact).await,
-        "Watch/Watch" | "watch" => it.streaming(watch::watch).await,
-        "Lease/LeaseGrant" | "lease/grant" => it.unary(lease::grant).await,
-        "Lease/LeaseRevoke" | "lease/revoke" | "kv/lease/revoke" => it.unary(lease::revoke).await,
-        "Lease/LeaseKeepAlive" | "lease/keepalive" => it.streaming(lease::keep_alive).await,
-        "Lease/LeaseTimeToLive" | "lease/timetolive" | "kv/lease/timetolive" => {
-            it.unary(lease::time_to_live).await
-        }
-        "Lease/LeaseLeases" | "lease/leases" | "kv/lease/leases" => it.unary(lease::list).await,
-        "Cluster/MemberList" | "cluster/member/list" => it.unary(cluster::members).await,
-        "Maintenance/Status" | "maintenance/status" => it.unary(cluster::status).await,
-        "Maintenance/Alarm" | "maintenance/alarm" => it.unary(cluster::alarms).await,
-        "Auth/Authenticate" | "auth/authenticate" => it.unary(cluster::log_in).await,
-        "Auth/AuthStatus" | "auth/status" => it.unary(cluster::auth_status).await,
-        other => Err(Failure::Unimplemented(format!("{other:.200}"))),
+    let Visit { protocol, endpoint, .. } = call.visit;
+    let it = Exchange { call, request };
+    match endpoint.name {
+        "KV/Range" => it.unary(kv::range).await,
+        "KV/Put" => it.unary(kv::put).await,
+        "KV/DeleteRange" => it.unary(kv::delete).await,
+        "KV/Txn" => it.unary(kv::txn).await,
+        "KV/Compact" => it.unary(kv::compact).await,
+        "Watch/Watch" => it.streaming(watch::watch).await,
+        "Lease/LeaseGrant" => it.unary(lease::grant).await,
+        "Lease/LeaseRevoke" => it.unary(lease::revoke).await,
+        "Lease/LeaseKeepAlive" => it.streaming(lease::keep_alive).await,
+        "Lease/LeaseTimeToLive" => it.unary(lease::time_to_live).await,
+        "Lease/LeaseLeases" => it.unary(lease::list).await,
+        "Cluster/MemberList" => it.unary(cluster::members).await,
+        "Maintenance/Status" => it.unary(cluster::status).await,
+        "Maintenance/Alarm" => it.unary(cluster::alarms).await,
+        "Auth/Authenticate" => it.unary(cluster::log_in).await,
+        "Auth/AuthStatus" => it.unary(cluster::auth_status).await,
+        _ => Err(Failure::Unimplemented(format!(
+            "{:.200}",
+            method(protocol, it.request.uri().path())
+        ))),
     }
 }

@@ -6,6 +6,7 @@ use http::StatusCode;
 use serde_json::{Value, json};
 use splitbft_client::Error as Cluster;
 use splitbft_client::kv::api::Error as Store;
+use std::sync::Arc;
 use tonic::Code::{
     DeadlineExceeded, FailedPrecondition, Internal, InvalidArgument, NotFound, OutOfRange,
     PermissionDenied, ResourceExhausted, Unauthenticated, Unavailable, Unimplemented,
@@ -14,10 +15,12 @@ use tonic::{Code, Status};
 
 impl From<Failure> for Status {
     fn from(failure: Failure) -> Self {
-        match etcds_own(&failure) {
+        let mut status = match etcds_own(&failure) {
             Ok((code, text)) => Self::new(code, format!("etcdserver: {text}")),
             Err(code) => Self::new(code, format!("splitbft: {failure}")),
-        }
+        };
+        status.set_source(Arc::new(failure));
+        status
     }
 }
 
@@ -35,6 +38,7 @@ fn etcds_own(failure: &Failure) -> Result<(Code, &'static str), Code> {
         Failure::Cluster(Cluster::TooLarge) | Failure::BodyTooLarge(_) => {
             (InvalidArgument, "request is too large")
         }
+        Failure::NoLeader => (Unavailable, "no leader"),
         Failure::BadSort => (InvalidArgument, "invalid sort option"),
         Failure::NoCredentials => (InvalidArgument, "user name is empty"),
         Failure::BadToken => (Unauthenticated, "invalid auth token"),
@@ -110,5 +114,6 @@ pub fn json_error(failure: Failure) -> Response {
         DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
+    response.extensions_mut().insert(status);
     response
 }

@@ -3,9 +3,10 @@
 use crate::call::Call;
 use crate::failure::Failure;
 use crate::limits::MAX_SMALL_BODY;
+use crate::monitor::OpenStream;
 use crate::route::{self, Protocol, Request, Response};
 use futures_util::stream::{self, BoxStream};
-use futures_util::{StreamExt, future};
+use futures_util::{StreamExt, TryStreamExt, future};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -24,7 +25,6 @@ impl<T: prost::Message + Default + Serialize + DeserializeOwned + 'static> Messa
 
 pub struct Exchange {
     pub call: Call,
-    pub protocol: Protocol,
     pub request: Request,
 }
 
@@ -40,10 +40,10 @@ impl Exchange {
         self,
         method: fn(Call, Q) -> F,
     ) -> Result<Response, Failure> {
-        let Self { call, protocol, request } = self;
+        let Self { call, request } = self;
         let (head, body) = request.into_parts();
         let body = call.read_body(body).await?;
-        if protocol == Protocol::Grpc {
+        if call.visit.protocol == Protocol::Grpc {
             let service = service_fn(|request: tonic::Request<Q>| {
                 let result = method(call.clone(), request.into_inner());
                 async { Ok::<_, Status>(tonic::Response::new(result.await?)) }
@@ -61,8 +61,12 @@ impl Exchange {
         self,
         method: fn(Call, Messages<Q>) -> Messages<R>,
     ) -> Result<Response, Failure> {
-        let Self { call, protocol, request } = self;
-        if protocol == Protocol::Grpc {
+        let Self { call, request } = self;
+        let method = move |call: Call, requests: Messages<Q>| {
+            let mut open = OpenStream::new(&call);
+            method(call, requests).inspect_err(move |status| open.end_with(status))
+        };
+        if call.visit.protocol == Protocol::Grpc {
             let service = service_fn(|request: tonic::Request<tonic::Streaming<Q>>| {
                 let responses = method(call.clone(), request.into_inner().boxed());
                 future::ok::<_, Status>(tonic::Response::new(responses))

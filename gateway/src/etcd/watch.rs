@@ -55,7 +55,7 @@ pub fn watch(call: Call, requests: Messages<pb::WatchRequest>) -> Messages<pb::W
         let (client, call) = (session.responses.clone(), session.call.clone());
         tokio::select! {
             () = client.closed() => Status::cancelled("the client left"),
-            () = cut_off(&call), if call.needs_leader => Status::unavailable("etcdserver: no leader"),
+            () = call.shared.monitor.quorum.lost(), if call.needs_leader => Failure::NoLeader.into(),
             Err(status) = session.run(requests) => status,
         }
     });
@@ -65,13 +65,14 @@ pub fn watch(call: Call, requests: Messages<pb::WatchRequest>) -> Messages<pb::W
     responses.map(|(response, _charge)| Ok(response)).chain(stream::once(end)).boxed()
 }
 
-/// Returns once the cluster has not answered in time.
-async fn cut_off(call: &Call) {
-    loop {
-        sleep(PROGRESS_PERIOD).await;
-        if call.kv().revision().await.is_err_and(|error| Failure::from(error).is_unanswered()) {
-            return;
-        }
+fn wanted(request: &pb::WatchCreate) -> Events {
+    let has = |filter: Filter| request.filters.contains(&filter.into());
+    let key = if request.key.is_empty() { vec![0] } else { request.key.clone() };
+    Events {
+        no_put: has(Filter::Noput),
+        no_delete: has(Filter::Nodelete),
+        prev_kv: request.prev_kv,
+        ..Events::new(KeyRange::between(key, request.range_end.clone()))
     }
 }
 
@@ -121,65 +122,63 @@ impl Session {
     }
 
     async fn create(&mut self, request: pb::WatchCreate) -> Result<(), Status> {
-        let response = match self.start(request).await? {
-            Ok((id, revision, compacted)) => {
-                self.send(pb::WatchResponse { created: true, ..self.response(id, revision) }, None)
-                    .await?;
-                return match compacted {
-                    Some(compacted) => self.fail(id, Error::Compacted { compacted }.into()).await,
-                    None => Ok(()),
-                };
-            }
-            Err(reason) => pb::WatchResponse {
-                created: true,
-                canceled: true,
-                cancel_reason: reason,
-                ..self.response(NO_WATCH, self.known)
-            },
-        };
-        self.send(response, None).await
-    }
-
-    /// Returns the watch's id, the store's revision, and the compaction that has overtaken it if
-    /// one has; or why it is refused. A failure that may pass ends the stream, so the client retries.
-    async fn start(
-        &mut self,
-        request: pb::WatchCreate,
-    ) -> Result<Result<(WatchId, Revision, Option<Revision>), String>, Failure> {
-        let has = |filter: Filter| request.filters.contains(&filter.into());
-        let key = if request.key.is_empty() { vec![0] } else { request.key };
-        let mut wanted = Events {
-            no_put: has(Filter::Noput),
-            no_delete: has(Filter::Nodelete),
-            prev_kv: request.prev_kv,
-            ..Events::new(KeyRange::between(key, request.range_end))
-        };
+        let wanted = wanted(&request);
         let end = match self.watchers.check(&wanted).await {
             Ok(end) => end,
-            Err(failure) if failure.is_unanswered() => return Err(failure),
-            Err(failure) => return Ok(Err(cancel_reason(failure))),
+            // It may pass, and a client tries again only when its stream ends.
+            Err(failure) if failure.is_unanswered() => return Err(failure.into()),
+            Err(failure) => return self.refuse(cancel_reason(failure)).await,
         };
         self.known = self.known.max(end.revision);
-        let keys = &wanted.keys;
-        if request.start_revision < 0 {
-            return Ok(Err(Status::from(Failure::from(Error::Compacted { compacted: 0 }))
-                .message()
-                .into()));
-        } else if !keys.is_one_key() && !keys.is_endless() && keys.range_end <= keys.key {
-            return Ok(Err("mvcc: watcher range is empty".into()));
-        } else if request.watch_id != 0 && self.watches.contains_key(&request.watch_id) {
-            return Ok(Err("mvcc: duplicate watch ID provided on the WatchStream".into()));
-        }
-        let id = if request.watch_id == 0 { self.draw_id() } else { request.watch_id };
         let start =
             if request.start_revision == 0 { end.next.revision } else { request.start_revision };
-        wanted.from = Position::start_of(start);
-        if let Err(failure) = self.watchers.add(id, wanted) {
-            return Ok(Err(cancel_reason(failure)));
+        let id = match self.start(&request, wanted, start) {
+            Ok(id) => id,
+            Err(reason) => return self.refuse(reason).await,
+        };
+        self.send(pb::WatchResponse { created: true, ..self.response(id, end.revision) }, None)
+            .await?;
+        if start < end.compacted {
+            self.fail(id, Error::Compacted { compacted: end.compacted }.into()).await?;
+        }
+        Ok(())
+    }
+
+    async fn refuse(&self, cancel_reason: String) -> Result<(), Status> {
+        let refusal = self.response(NO_WATCH, self.known);
+        self.send(
+            pb::WatchResponse { created: true, canceled: true, cancel_reason, ..refusal },
+            None,
+        )
+        .await
+    }
+
+    /// Returns the watch's id, or why it is refused in etcd's words.
+    fn start(
+        &mut self,
+        request: &pb::WatchCreate,
+        wanted: Events,
+        start: Revision,
+    ) -> Result<WatchId, String> {
+        let keys = &wanted.keys;
+        if start < 0 {
+            let compacted = Failure::from(Error::Compacted { compacted: 0 });
+            return Err(Status::from(compacted).message().into());
+        } else if !keys.is_one_key() && !keys.is_endless() && keys.range_end <= keys.key {
+            return Err("mvcc: watcher range is empty".into());
+        } else if request.watch_id != 0 && self.watches.contains_key(&request.watch_id) {
+            return Err("mvcc: duplicate watch ID provided on the WatchStream".into());
+        }
+        let id = if request.watch_id == 0 { self.draw_id() } else { request.watch_id };
+        if let Err(failure) =
+            self.watchers.add(id, Events { from: Position::start_of(start), ..wanted })
+        {
+            self.call.shared.monitor.notice(&failure);
+            return Err(cancel_reason(failure));
         }
         self.watches
             .insert(id, Watch { start, wants_progress: request.progress_notify, is_quiet: true });
-        Ok(Ok((id, end.revision, (start < end.compacted).then_some(end.compacted))))
+        Ok(id)
     }
 
     fn draw_id(&mut self) -> WatchId {

@@ -13,18 +13,19 @@ use splitbft_wire::operation::Mistake;
 /// An application may refuse with megabytes.
 const MAX_REASON: usize = 4096;
 
-pub fn problem(failure: &Failure) -> Response {
-    let status = StatusCode::from_u16(classify(failure).0).expect("each has three digits");
-    let body = route::whole(route::json_line(&describe(failure)));
+pub fn problem(failure: Failure) -> Response {
+    let status = StatusCode::from_u16(classify(&failure).0).expect("each has three digits");
+    let body = route::whole(route::json_line(&describe(&failure)));
     let mut response = route::respond("application/problem+json", body);
     *response.status_mut() = status;
-    let (name, value) = match (failure, status.as_u16()) {
-        (Failure::WrongMethod(allowed), _) => (ALLOW, *allowed),
-        (_, 401) => (WWW_AUTHENTICATE, "Bearer"),
-        (_, 429 | 503) => (RETRY_AFTER, "1"),
-        _ => return response,
+    let header = match (&failure, status.as_u16()) {
+        (Failure::WrongMethod(allowed), _) => Some((ALLOW, *allowed)),
+        (_, 401) => Some((WWW_AUTHENTICATE, "Bearer")),
+        (_, 429 | 503) => Some((RETRY_AFTER, "1")),
+        _ => None,
     };
-    response.headers_mut().insert(name, HeaderValue::from_static(value));
+    response.headers_mut().extend(header.map(|(name, it)| (name, HeaderValue::from_static(it))));
+    response.extensions_mut().insert(failure);
     response
 }
 
@@ -46,7 +47,7 @@ pub fn describe(failure: &Failure) -> serde_json::Value {
 }
 
 /// The status, and a name for programs to go by.
-fn classify(failure: &Failure) -> (u16, &'static str) {
+pub fn classify(failure: &Failure) -> (u16, &'static str) {
     match failure {
         Failure::Store(error) => classify_store(error),
         Failure::Cluster(error) => match error {
@@ -64,6 +65,7 @@ fn classify(failure: &Failure) -> (u16, &'static str) {
             _ => (500, "internal"),
         },
         Failure::Unfit(_) => (502, "unfit"),
+        Failure::NoLeader => (503, "unavailable"),
         Failure::BadRequest(_) | Failure::BadSort | Failure::NoUsers => (400, "invalid"),
         Failure::BodyTooLarge(_) | Failure::RangeTooLarge => (413, "too-large"),
         Failure::SlowBody => (408, "too-slow"),

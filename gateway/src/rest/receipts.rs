@@ -5,13 +5,13 @@ use crate::call::Call;
 use crate::failure::Failure;
 use crate::json::{insert_bytes, ledger::document_json};
 use crate::route::{self, Request, Response};
+use crate::server::Shared;
 use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
-use splitbft_client::ledger::{Document, Ledger, Receipt, SavedReply};
-use splitbft_client::{Client, Config, Error};
-use tokio::sync::OnceCell;
+use splitbft_client::Error;
+use splitbft_client::ledger::{Document, Receipt, SavedReply};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum When {
@@ -19,41 +19,22 @@ pub enum When {
     Later,
 }
 
-pub struct Receipts {
-    config: Config,
-    ledger: OnceCell<Ledger>,
-}
-
-impl Receipts {
-    pub fn new(config: &Config) -> Self {
-        Self {
-            config: Config { accept_rollback: false, ..config.clone() },
-            ledger: OnceCell::new(),
-        }
-    }
-
-    async fn complete(&self, client: &Client, reply: SavedReply) -> Result<Receipt, Error> {
-        let last = client.checkpoint().await?.leaf.map_or(0, |leaf| leaf.ticket.index);
+/// Orders a checkpoint for the reply, unless the caller knows of one that covers it.
+async fn prove(shared: &Shared, reply: SavedReply, is_covered: bool) -> Result<Receipt, Error> {
+    if !is_covered {
+        let last = shared.client.checkpoint().await?.leaf.map_or(0, |leaf| leaf.ticket.index);
         // All callers take turns at the ledger, so none may have it wait for a leaf that is not there.
         if reply.index() > last {
             return Err(Error::Trust("the ledger has no such leaf".into()));
         }
-        let prove = async {
-            self.ledger
-                .get_or_try_init(|| Ledger::connect(&self.config))
-                .await?
-                .complete(reply)
-                .await
-        };
-        let late = |_| Err(Error::Unavailable("no host gave a proof in time".into()));
-        tokio::time::timeout(self.config.timeout, prove).await.unwrap_or_else(late)
     }
+    shared.receipts.read(|ledger| ledger.complete(reply)).await
 }
 
-pub fn wanted(request: &Request) -> Result<Option<When>, Failure> {
+pub fn wanted(call: &Call, request: &Request) -> Result<Option<When>, Failure> {
     let Some(value) = request.headers().get("splitbft-receipt") else { return Ok(None) };
-    let path = request.uri().path();
-    let is_one_operation = ["/v1/kv", "/v1/txn", "/v1/apps/"].iter().any(|it| path.starts_with(it));
+    let is_one_operation =
+        matches!(call.visit.endpoint.name, "/v1/kv/*" | "/v1/txn" | "/v1/apps/*");
     let refuse = |rule: &str| Err(Failure::BadRequest(format!("Splitbft-Receipt {rule}")));
     match value.as_bytes().to_ascii_lowercase().as_slice() {
         _ if !is_one_operation || request.method() == Method::HEAD => {
@@ -74,7 +55,7 @@ pub async fn around<F: Future<Output = Result<Response, Failure>>>(
     let (client, replies) = call.client.recording();
     let answered = answer(Call { client, ..call.clone() }).await;
     let Some(reply) = replies.take().pop() else { return answered };
-    let response = answered.unwrap_or_else(|failure| problem(&failure));
+    let response = answered.unwrap_or_else(problem);
     if response.status() == StatusCode::NOT_MODIFIED {
         return Ok(response);
     }
@@ -82,7 +63,7 @@ pub async fn around<F: Future<Output = Result<Response, Failure>>>(
     let (mut name, mut file) = ("reply", reply.to_json());
     call.count(file.as_bytes());
     if when == When::Now
-        && let Ok(receipt) = call.shared.receipts.complete(&call.shared.client, reply).await
+        && let Ok(receipt) = prove(&call.shared, reply, false).await
     {
         (name, file) = ("receipt", receipt.to_json());
         call.count(file.as_bytes());
@@ -101,11 +82,13 @@ pub async fn around<F: Future<Output = Result<Response, Failure>>>(
 }
 
 pub async fn complete(call: Call, request: Request) -> Result<Response, Failure> {
-    let (query::Nothing {}, receipts) = (query::parse(&request)?, &call.shared.receipts);
+    let query::Nothing {} = query::parse(&request)?;
     let body = call.read_body(request.into_body()).await?;
     let reply = SavedReply::read(&body[..]);
     let reply = reply.map_err(|cause| Failure::NotVerified(cause.to_string()))?;
-    let file = match receipts.complete(&call.shared.client, reply).await {
+    let latest = call.shared.receipts.read(|ledger| ledger.latest()).await?;
+    let is_covered = latest.is_some_and(|it| it.head().size > reply.index());
+    let file = match prove(&call.shared, reply, is_covered).await {
         Err(Error::Trust(cause)) => return Err(Failure::NotVerified(cause)),
         receipt => receipt?.to_json(),
     };

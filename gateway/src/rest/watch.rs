@@ -6,6 +6,7 @@ use crate::budget::Charge;
 use crate::call::Call;
 use crate::failure::Failure;
 use crate::json::event_json;
+use crate::monitor::OpenStream;
 use crate::route::{self, Request, Response};
 use crate::watch::{Watchers, send_in_time};
 use futures_util::{StreamExt, stream};
@@ -52,7 +53,7 @@ pub async fn watch(call: Call, key: Vec<u8>, request: &Request) -> Result<Respon
     });
     let resumed = resumed.transpose()?;
     let wanted = Events { prev_kv: query.prev_kv.0, ..Events::new(key_range(key, query.prefix.0)) };
-    let mut watchers = Watchers::new(call);
+    let mut watchers = Watchers::new(call.clone());
     let end = watchers.check(&wanted).await?;
     let start = resumed.unwrap_or(match query.revision {
         0 => Place(end.next.revision, 0),
@@ -64,10 +65,11 @@ pub async fn watch(call: Call, key: Vec<u8>, request: &Request) -> Result<Respon
     watchers.add(0, Events { from: Position::start_of(start.0), ..wanted })?;
 
     let (client, mut queue) = mpsc::channel(1);
+    let open = OpenStream::new(&call);
     tokio::spawn(async move {
         tokio::select! {
             () = client.closed() => {}
-            () = follow(watchers, start, &client) => {}
+            () = follow(watchers, start, &client, open) => {}
         }
     });
     let ready = format!("event: ready\nid: {start}\ndata: {{\"revision\":{}}}\n\n", end.revision);
@@ -80,6 +82,7 @@ async fn follow(
     mut watchers: Watchers,
     start: Place,
     client: &mpsc::Sender<(String, Option<Charge>)>,
+    mut open: OpenStream,
 ) {
     let mut place = Place(start.0, 0);
     let mut heartbeat = Instant::now() + HEARTBEAT;
@@ -96,6 +99,7 @@ async fn follow(
         let batch = match watchers.read(id).await {
             Ok(batch) => batch,
             Err(failure) => {
+                open.fail(&failure);
                 let text = format!("event: problem\ndata: {}\n\n", describe(&failure));
                 send_in_time(client, (text, None)).await;
                 return;

@@ -53,6 +53,10 @@ impl Hub {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn watchers(&self) -> usize {
+        self.lock().interests.len()
+    }
+
     /// Returns the interest's key.
     pub(super) fn add(
         &self,
