@@ -28,6 +28,7 @@ fn each_mistake_with_a_file_names_the_cause_and_the_next_step() {
         ("ledger list --cluster misspelt", 2, "line 2", "did you mean `endpoints`?"),
         ("get k --cluster windows", 2, "UTF-16", "Save it as UTF-8"),
         (attest, 2, "line 2", "did you mean `enclaves`?"),
+        ("get k --limit -1", 2, "--limit", "is not in 0.."),
         ("init", 2, "cluster.toml: No such file", "Check the path"),
         ("init keyless", 2, "Is a directory", "Name a file"),
         ("admit 2 --cluster keyless", 2, "no owner's key", "--owner"),

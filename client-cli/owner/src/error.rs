@@ -119,8 +119,8 @@ pub enum Error {
     )]
     Slow(String),
     #[error(
-        "{seated} replicas hold their seats, and a quorum is {quorum}. \
-         If the others' keeps have stopped, only `splitbft recover` can help"
+        "{seated} replicas hold their seats, and a quorum is {quorum}. Check that the others' \
+         nodes run and can be reached. If their keeps have stopped, only `splitbft recover` can help"
     )]
     NoQuorum { seated: usize, quorum: usize },
     #[error("{read} disks were read, and a recovery needs {quorum}; start more nodes")]

@@ -33,7 +33,7 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, version: u32) -> Result<T, St
     }
 }
 
-/// A parser's message. If it ends with an unknown key that is near a known one, it names that one.
+/// A TOML parser's message, with the known key that is near an unknown one, or another likely cause.
 pub fn with_suggestion(message: &str) -> String {
     let message = message.trim_end();
     let suggested = unknown_key(message).and_then(|(key, known)| {
@@ -43,7 +43,14 @@ pub fn with_suggestion(message: &str) -> String {
         let start = message.strip_suffix(known)?.strip_suffix(EXPECTED)?;
         Some(format!("{start}`; did you mean `{meant}`?"))
     });
-    suggested.unwrap_or_else(|| message.into())
+    match suggested {
+        Some(suggested) => suggested,
+        // Text that was pasted from a web page has these, and the parser blames something else.
+        None if message.contains('\u{a0}') => {
+            format!("{message}\nthat line has a no-break space; type a plain one in its place")
+        }
+        None => message.into(),
+    }
 }
 
 /// The key, and the list of those that were expected.

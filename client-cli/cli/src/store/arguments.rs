@@ -79,9 +79,11 @@ pub struct Range {
     keys: Keys,
     /// Read the store as it was at this revision
     #[arg(long, value_name = "REVISION", value_parser = value_parser!(i64).range(0..))]
+    #[arg(allow_negative_numbers = true)]
     rev: Option<Revision>,
     /// Print at most this many keys
     #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
+    #[arg(allow_negative_numbers = true)]
     limit: Option<i64>,
     /// Print only the keys
     #[arg(long)]
@@ -144,6 +146,7 @@ pub struct Del {
     prev_kv: bool,
     /// Delete only the first N keys, for a range that is too large for one revision
     #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(1..))]
+    #[arg(allow_negative_numbers = true)]
     limit: Option<i64>,
 }
 

@@ -27,6 +27,7 @@ pub struct Get {
 pub struct Compact {
     /// The oldest revision to keep [default: the present one]
     #[arg(value_parser = clap::value_parser!(i64).range(1..))]
+    #[arg(allow_negative_numbers = true)]
     revision: Option<Revision>,
 }
 

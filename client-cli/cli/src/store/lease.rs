@@ -28,6 +28,7 @@ enum Action {
     Grant {
         /// Its time to live in seconds. Less than 2 counts as 2
         #[arg(value_parser = clap::value_parser!(i64).range(1..=MAX_LEASE_TTL))]
+        #[arg(allow_negative_numbers = true)]
         ttl: i64,
     },
     /// End a lease now, and delete its keys

@@ -38,6 +38,7 @@ pub struct Options {
     /// How long the lock outlives this process if it dies
     #[arg(long, value_name = "SECONDS", default_value_t = 10)]
     #[arg(value_parser = clap::value_parser!(i64).range(1..=MAX_LEASE_TTL))]
+    #[arg(allow_negative_numbers = true)]
     ttl: i64,
 }
 

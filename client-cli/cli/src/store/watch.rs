@@ -13,6 +13,7 @@ pub struct Options {
     keys: arguments::Keys,
     /// Start with the changes of this revision [default: the next one]
     #[arg(long, value_name = "REVISION", value_parser = clap::value_parser!(i64).range(0..))]
+    #[arg(allow_negative_numbers = true)]
     rev: Option<Revision>,
     /// Also print the key and value that each change replaces
     #[arg(long)]

@@ -121,6 +121,7 @@ fn a_misspelt_key_at_any_depth_gets_its_line_and_a_suggestion() {
         ("address", "addr", 15, "did you mean `address`?"),
         ("source", "sorce", 31, "did you mean `source`?"),
         ("id = 0", "mix = 'c'", 14, "move it above the first [table]"),
+        ("quota = ", "quota =\u{a0}", 4, "type a plain one in its place"),
         ("name", "colour", 10, "expected `name` or `key`"),
     ] {
         let error = read_edited(|text| text.replacen(from, to, 1)).unwrap_err().to_string();
