@@ -218,7 +218,7 @@ fn mistakes_in_node_toml_are_named_also_after_a_bom_and_crlf() {
     let scratch = tempfile::tempdir().unwrap();
     for (text, cause) in [
         ("version = 2", "version 2"),
-        ("version = 1\nlisen = ''", "unknown field `lisen`"),
+        ("version = 1\nlisen = ''", "unknown field `lisen`; did you mean `listen`?"),
         ("version = 1\ncluster_id = 'abc'", "64 hexadecimal digits"),
         ("version = 1\nmix = 'go'", "rust, c or assemblyscript"),
         ("version = 1\nlisten = '7400'", "an IP address and a port"),

@@ -31,7 +31,6 @@
 //! | Deploy and call your own applications | [`applications`] |
 //! | Add keys, and grant them access | [`principals`] |
 //! | Prove to others what an operation did | [`Client::recording`] and [`ledger`] |
-//! | See each replica's state | [`status()`] |
 //!
 //! # When a call fails
 //!
@@ -74,6 +73,6 @@ pub use error::Error;
 #[doc(hidden)]
 pub use error::result_of;
 pub use rollback::Rollback;
+pub use splitbft_wire::operation::{Fault, Mistake};
 #[doc(hidden)]
-pub use status::ask_ledger;
-pub use status::{Absence, ClusterStatus, ReplicaStatus, status};
+pub use status::{Absence, ClusterStatus, ReplicaStatus, ask_ledger, status};

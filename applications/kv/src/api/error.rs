@@ -16,15 +16,17 @@ pub enum Error {
 
     #[error("the key is empty; give a key of at least one byte")]
     EmptyKey,
-    #[error("the key is longer than the limit of 4 KiB ({MAX_KEY} bytes)")]
+    #[error("the key is longer than the limit of 4 KiB ({MAX_KEY} bytes); shorten it")]
     KeyTooLarge,
-    #[error("the value is larger than the limit of 1.5 MiB ({MAX_VALUE} bytes)")]
+    #[error(
+        "the value is larger than the limit of 1.5 MiB ({MAX_VALUE} bytes); split it over several keys"
+    )]
     ValueTooLarge,
     #[error("the request is larger than the limit of {MAX_REQUEST} bytes; split it")]
     RequestTooLarge,
-    #[error("the put gives a value and also asks to keep the present one")]
+    #[error("the put gives a value and also asks to keep the present one; choose one of the two")]
     ValueProvided,
-    #[error("the put gives a lease and also asks to keep the present one")]
+    #[error("the put gives a lease and also asks to keep the present one; choose one of the two")]
     LeaseProvided,
     #[error("the key does not exist, so it has no value or lease to keep")]
     KeyNotFound,
@@ -39,7 +41,9 @@ pub enum Error {
          in all; split them"
     )]
     TooManyNestedOperations,
-    #[error("transactions are nested deeper than the limit of {MAX_TXN_DEPTH} levels")]
+    #[error(
+        "transactions are nested deeper than the limit of {MAX_TXN_DEPTH} levels; flatten them"
+    )]
     NestedTooDeeply,
     #[error("the transaction writes one key twice in a branch; keep one of the writes")]
     DuplicateKey,
@@ -49,11 +53,13 @@ pub enum Error {
     #[error("that revision is in the future; the store is at revision {current}")]
     FutureRevision { current: Revision },
 
-    #[error("lease {id:016x} does not exist: it expired, was revoked or was never granted")]
+    #[error(
+        "lease {id:016x} does not exist: it expired, was revoked or was never granted. Grant a new one"
+    )]
     LeaseNotFound { id: LeaseId },
-    #[error("lease {id:016x} already exists")]
+    #[error("lease {id:016x} already exists; choose another id, or none")]
     LeaseExists { id: LeaseId },
-    #[error("the time to live is longer than the limit of {MAX_LEASE_TTL} seconds")]
+    #[error("the time to live is longer than the limit of {MAX_LEASE_TTL} seconds; give less")]
     LeaseTtlTooLarge,
 
     #[error("the response would pass the limit of {} MiB; ask for less", MAX_RESPONSE >> 20)]

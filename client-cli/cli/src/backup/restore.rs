@@ -190,7 +190,7 @@ impl Plan {
             exit::note("root's key was not at hand, so root has a new one, in client/");
         }
         let path = directory.root().to_string_lossy();
-        let next = format!("Start it with:\n  {}", command(&["dev", "--dir", &path])?);
+        let next = format!("Start it with:\n  {}", exit::command_line(&["dev", "--dir", &path]));
         self.announce("restored", &cluster_id, ("directory", &path), &next, json)
     }
 
@@ -213,10 +213,11 @@ impl Plan {
         proposal.write(path)?;
 
         let (path, owner) = (path.to_string_lossy(), self.owner.directory().to_string_lossy());
-        let apply = command(&["recover", "--apply", &path, "--owner", &owner, "--into", "NEW"])?;
+        let apply =
+            exit::command_line(&["recover", "--apply", &path, "--owner", &owner, "--into", "NEW"]);
         let mut next = format!("Apply it, naming a new owner's directory:\n  {apply}");
         if let more @ 1.. = self.backup.contents.chain.last().roster().owner_threshold - 1 {
-            let sign = command(&["recover", "--sign", &path, "--owner", "DIR"])?;
+            let sign = exit::command_line(&["recover", "--sign", &path, "--owner", "DIR"]);
             next = format!("Have {more} more of the owners sign it:\n  {sign}\n{next}");
         }
         self.announce("proposed", &proposal.roster().hash(), ("proposal", &path), &next, json)
@@ -245,9 +246,4 @@ impl Plan {
         }
         Ok(())
     }
-}
-
-fn command(arguments: &[&str]) -> anyhow::Result<String> {
-    let program = std::env::current_exe()?;
-    Ok(shlex::try_join([&*program.to_string_lossy()].into_iter().chain(arguments.iter().copied()))?)
 }

@@ -99,16 +99,9 @@ async fn supervise(
     tokio::try_join!(ready, tend::tend(directory, replicas)).map(|((), never)| never)
 }
 
-/// A line that the user can paste into a shell: this program, `words` and `path`.
-fn command_line(words: &[&str], path: &Path) -> String {
-    let program = std::env::current_exe().ok().filter(|program| program.exists());
-    let program = program.unwrap_or_else(|| "splitbft".into());
-    let (program, path) = (program.to_string_lossy(), path.to_string_lossy());
-    shlex::try_join([&[&*program], words, &[&*path]].concat()).expect("no path holds a zero byte")
-}
-
 fn announce(root: &Path, owner: &Owner, gateway: Option<Url>, json: bool) -> anyhow::Result<()> {
-    let first_command = command_line(&["put", "greeting", "hello", "--cluster"], root);
+    let first_command =
+        exit::command_line(&["put", "greeting", "hello", "--cluster", &root.to_string_lossy()]);
     let (cluster_id, endpoints) = (hex::encode(owner.chain()?.cluster_id()), endpoints(owner)?);
     if json {
         exit::print(serde_json::json!({

@@ -131,7 +131,7 @@ impl Replicas {
                     "replica {id} ended ({how}) and stays down. Its log is {}\n\
                      To bring it back:\n  {}",
                     log.display(),
-                    super::command_line(&["node", "--dir"], log.parent().unwrap_or(&log)),
+                    exit::command_line(&["node", "--dir", &log.parent().unwrap_or(&log).to_string_lossy()]),
                 )),
                 outcome = &mut work => return outcome,
             }

@@ -1,7 +1,7 @@
 //! Keeping a running cluster in service: by admission, and by recovery when no quorum is left.
 
 use super::survey::{self, Seen};
-use super::{Directory, Replicas, command_line, start};
+use super::{Directory, Replicas, start};
 use crate::{exit, owners};
 use splitbft_evidence::Replica;
 use splitbft_owner::{ClusterFile, Event, Owner};
@@ -119,7 +119,12 @@ async fn await_loss(
 }
 
 fn start_lines(directory: &Directory, ids: impl Iterator<Item = u16>) -> String {
-    let line = |id| format!("\n  {}", command_line(&["node", "--dir"], &directory.replica(id)));
+    let line = |id| {
+        format!(
+            "\n  {}",
+            exit::command_line(&["node", "--dir", &directory.replica(id).to_string_lossy()])
+        )
+    };
     ids.map(line).collect()
 }
 

@@ -44,6 +44,14 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     error.chain().find_map(code).unwrap_or(REFUSED).into()
 }
 
+/// A line that the user can paste into a shell: this program, and `words`.
+pub fn command_line(words: &[&str]) -> String {
+    let program = std::env::current_exe().ok().filter(|program| program.exists());
+    let program = program.unwrap_or_else(|| "splitbft".into());
+    shlex::try_join([&[&*program.to_string_lossy()], words].concat())
+        .expect("no path holds a zero byte")
+}
+
 fn code(cause: &(dyn std::error::Error + 'static)) -> Option<u8> {
     if cause.is::<Usage>() {
         return Some(USAGE);

@@ -22,6 +22,7 @@ Example:
   splitbft gateway attest https://gateway.internal:2379 --sgx gateway.toml --users users.toml \\
       --principal gateway --save gateway.pem")]
 pub struct Options {
+    /// Where the gateway listens
     url: Url,
     /// A file with an [sgx] table, whose `enclaves` has the gateway's
     #[arg(long, value_name = "FILE")]

@@ -4,6 +4,7 @@ use crate::exit::Usage;
 use crate::store::read_stdin;
 use splitbft_gateway::Users;
 use splitbft_gateway::limits::{MAX_PASSWORD, MAX_USERS_FILE};
+use splitbft_owner::with_suggestion;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -33,7 +34,7 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
 }
 
 pub fn read_users(path: &Path) -> anyhow::Result<Users> {
-    let wrong = |cause: String| Usage(format!("{}: {}", path.display(), cause.trim_end()));
+    let wrong = |cause: String| Usage(format!("{}: {}", path.display(), with_suggestion(&cause)));
     Ok(Users::parse(&read_text(path)?).map_err(wrong)?)
 }
 
@@ -43,7 +44,10 @@ pub fn read_secret() -> anyhow::Result<String> {
         let fix = "pipe the password in, as with `systemd-ask-password | splitbft …`";
         return Err(Usage(format!("a terminal would show what you type; {fix}")).into());
     }
-    let text = String::from_utf8(read_stdin(2 * MAX_PASSWORD)?);
-    let text = text.map_err(|_| Usage("the password is not UTF-8".into()))?;
+    let bytes = read_stdin(2 * MAX_PASSWORD)?;
+    splitbft_durable::check_encoding(&bytes)
+        .map_err(|fix| Usage(format!("the password: {fix}")))?;
+    let text = String::from_utf8(bytes);
+    let text = text.map_err(|_| Usage("the password is not UTF-8; save it as that".into()))?;
     Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into())
 }

@@ -27,6 +27,7 @@ const MAX_THREADS: usize = 4;
 #[group(skip)]
 #[command(
     args_conflicts_with_subcommands = true,
+    mut_args = connection::hide_request_options,
     after_help = "\
 Without --users or --client-ca, whoever reaches it has the grants of the key in --cluster. With \
 either, each caller acts as its own principal, and that key needs a delegate grant.

@@ -31,6 +31,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Target {
+    /// The principal that the caller will act as
     principal: String,
     /// The users file, which is made if it is missing
     #[arg(long, value_name = "FILE")]

@@ -2,16 +2,15 @@
 
 use super::{Modules, Options};
 use crate::exit::Usage;
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use hex::FromHex;
 use serde::Deserialize;
 use splitbft_evidence::{Backend, Language};
-use splitbft_owner::{Choice, ClusterFile, parse_compartment};
+use splitbft_owner::{Choice, ClusterFile, check_module_size, parse_compartment, parse_toml};
 use splitbft_wire::Digest;
 use splitbft_wire::roster::Compartment;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::ErrorKind;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
@@ -90,9 +89,7 @@ fn check_module(choice: &Choice) -> Result<(), Usage> {
             "the module {} is not a file. Name one, or rust, c or assemblyscript",
             path.display()
         ))),
-        Choice::File(path) => {
-            splitbft_owner::read_module(path).map(drop).map_err(|error| Usage(error.to_string()))
-        }
+        Choice::File(path) => check_module_size(path).map_err(|error| Usage(error.to_string())),
         _ => Ok(()),
     }
 }
@@ -100,25 +97,15 @@ fn check_module(choice: &Choice) -> Result<(), Usage> {
 impl Typed {
     /// The file is optional.
     fn read(path: &Path) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-        let text = match File::open(path) {
+        let text = match splitbft_durable::read_text(path, MAX_FILE) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            file => io::read_to_string(file?.take(MAX_FILE + 1))?,
+            text => text?,
         };
-        ensure!(text.len() as u64 <= MAX_FILE, "it is over {MAX_FILE} bytes");
         if text.is_empty() {
             tracing::warn!("{} is empty, and is ignored", path.display());
             return Ok(Self::default());
         }
-        let Header { version } = toml::from_str(&text)?;
-        ensure!(
-            version == VERSION,
-            "it has version {version}, but this build reads version {VERSION}"
-        );
-        Ok(toml::from_str(&text)?)
+        parse_toml(&text, VERSION).map_err(anyhow::Error::msg)
     }
 
     fn listen(&self) -> anyhow::Result<Option<SocketAddr>> {

@@ -32,6 +32,7 @@ Examples:
   splitbft status --json | jq '.replicas[] | select(.primary) | .pid'
   until splitbft status --safe-to-stop 2; do sleep 1; done")]
 #[group(skip)]
+#[command(mut_args = connection::hide_request_options)]
 pub struct Options {
     /// Exit 0 if the cluster would go on serving without replica I, and else 1
     #[arg(long, value_name = "I")]
@@ -47,7 +48,7 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
     if let Some(address) = &options.node {
         return probe(address, json).await;
     }
-    let config = options.connection.config()?;
+    let config = options.connection.public_config()?;
     let (mut report, verdict) = gather(&config, options.safe_to_stop.is_none()).await?;
     report.gateway = config.directory.as_deref().and_then(dev::gateway_url);
     match (options.safe_to_stop, verdict) {

@@ -211,16 +211,17 @@ fn the_cache_is_used_again_is_mended_and_holds_no_deployed_application() {
         assert_eq!(keep.read(1), [0]);
         assert_eq!(keep.finish().0, Some(0));
     };
-    let folder = tempfile::tempdir().unwrap();
-    launch(folder.path());
-    let first = compiled_in(folder.path());
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = scratch.path().join("splitbft/compiled");
+    launch(&folder);
+    let first = compiled_in(&folder);
     assert_eq!(first.len(), 2, "the compartment and its builtin: {first:?}");
-    launch(folder.path());
-    assert_eq!(compiled_in(folder.path()), first);
+    launch(&folder);
+    assert_eq!(compiled_in(&folder), first);
 
     let file = first.keys().next().unwrap();
     fs::write(file, "torn").unwrap();
-    launch(folder.path());
+    launch(&folder);
     assert_ne!(fs::read(file).unwrap(), b"torn");
     // No folder can be made under a file.
     launch(&file.join("cache"));
