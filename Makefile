@@ -44,7 +44,7 @@ GOFMT := .tools/go/bin/gofmt
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
 .PHONY: model example browser enarx linked deployment backends wasi-crypto
 .PHONY: test-rust test-gateway differential histories patroni kubernetes bench-gateway
-.PHONY: test-limits test-compatibility fixtures monitoring scale siege fuzz torture history-checker
+.PHONY: test-limits test-compatibility test-guides fixtures monitoring scale siege fuzz torture history-checker
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
@@ -59,7 +59,7 @@ dev: build ## Run a cluster on this machine until Ctrl-C (ARGS="--replicas 5")
 enarx: ## Build a launcher around Enarx's runtime, with no TEE, for `dev --backend enarx`
 	@python3 tools/enarx.py "$(CARGO_TARGET_DIR)"
 
-test: test-rust test-gateway test-limits test-compatibility ## Run the tests
+test: test-rust test-gateway test-limits test-compatibility test-guides ## Run the tests
 
 test-rust: wasm-toolchain enarx ## Run only those in Rust (ARGS=part_of_a_name)
 	$(CARGO) test $(CARGO_FLAGS) --no-fail-fast $(ARGS)
@@ -73,6 +73,9 @@ test-limits: build ## Run only those of input far past each limit, under caps on
 
 test-compatibility: build ## Run only those that open each release's files
 	$(GATEWAY_TESTS) discover --start-directory compatibility --verbose $(ARGS)
+
+test-guides: build ## Run only the commands in the README and the guides, and check every link
+	$(GATEWAY_TESTS) discover --start-directory docs/guides --verbose $(ARGS)
 
 fixtures: build ## Keep this version's files in compatibility/, for later versions to open
 	PYTHONPATH=bench python3 compatibility/make_fixtures.py "$(RELEASE)/splitbft"

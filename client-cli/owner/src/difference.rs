@@ -98,7 +98,10 @@ fn history(known: &Roster, next: &Roster, lines: &mut Vec<String>) {
     let epoch = next.epoch.saturating_sub(1);
     lines.push(format!("{action}: keep epoch {epoch} up to height {}, and no more.", kept.height));
     if next.predecessor != known.hash() {
-        lines.push(format!("That is not the latest epoch known here, which is {}.", known.epoch));
+        lines.push(format!(
+            "That is not the roster last known here, which is of epoch {}.",
+            known.epoch
+        ));
     }
     match kept.revision_floor {
         0 if next.cluster.is_some() => {}

@@ -107,6 +107,11 @@ pub enum Error {
     #[error("no disk holds a history of this cluster; restore it from a backup")]
     NoHistory,
     #[error(
+        "no disk holds any write, so the cluster would start empty. Check each node's --dir, or \
+         restore a backup. If nothing was ever written, add --accept-empty"
+    )]
+    NothingWritten,
+    #[error(
         "the disks end before the owners' threshold was raised, and too few can sign a recovery \
          from there. Start a node with a later disk, or restore a backup"
     )]
@@ -135,7 +140,7 @@ pub enum Error {
     )]
     Endless { what: String, seconds: u64 },
 
-    #[error("replica {0}: evidence refused: {1}")]
+    #[error("replica {0}: evidence refused: {1}{fix}", fix = mend(.1))]
     Evidence(u16, Rejection),
     #[error("epoch {0} seated replica {1} on evidence that is refused: {2}")]
     Archive(u64, u16, Rejection),
@@ -194,5 +199,14 @@ impl Error {
             | Rival => Failure::Trust,
             _ => Failure::Refused,
         }
+    }
+}
+
+fn mend(rejection: &Rejection) -> &'static str {
+    match rejection {
+        Rejection::ModuleNotInPolicy(..) | Rejection::ModuleNotInRoster(..) => {
+            ". Restart its node on an allowed module, or see --allow and --allow-builtin"
+        }
+        _ => "",
     }
 }

@@ -25,6 +25,8 @@ pub struct Recovery {
     pub attestation: Option<Attestation>,
     /// A recovery number that another owner has spent.
     pub above: u32,
+    /// Whether to go on if no disk holds a write.
+    pub accept_empty: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +75,10 @@ impl Owner {
         let listed = Draft::new(last.step.decision.clone())?;
         options.without.iter().try_for_each(|id| listed.seat_of(*id).map(drop))?;
         let best = self.best_history(&survey, &options.without, report).await?;
+        // The real disks may only be unmounted, and this recovery would outrank them.
+        if best.height == 0 && !options.accept_empty {
+            return Err(Error::NothingWritten);
+        }
 
         let count = self.recoveries()?.max(options.above).saturating_add(1);
         self.check_count(count, 0)?;

@@ -147,7 +147,8 @@ pub async fn recover(owner: &mut Owner) -> anyhow::Result<()> {
          so only a client that saw more would notice older copies",
     );
     // A newer binary has other modules, and must be able to resume the cluster.
-    let recovery = Recovery { allow: owners::builtin_modules(), ..Recovery::default() };
+    let recovery =
+        Recovery { allow: owners::builtin_modules(), accept_empty: true, ..Recovery::default() };
     let Recovered { epoch, height } = owner.recover(&recovery, &owners::reporter()).await?;
     exit::note(format_args!(
         "recovered in epoch {epoch}: kept the longest history on the disks, up to height {height}"

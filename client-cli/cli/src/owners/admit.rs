@@ -5,11 +5,13 @@ use super::{Location, Modules, Rules, print_cluster, reporter};
 use crate::connection::values::{endpoint, hex_32};
 use crate::exit::{self, Usage};
 use crate::signals;
+use crate::status::SHORT;
 use serde_json::json;
 use splitbft_evidence::Backend;
 use splitbft_owner::{Change, Event, NamedOwner, Owner, Seating};
 use splitbft_wire::crypto::VerifyingKey;
 use splitbft_wire::{Digest, PublicKey};
+use std::collections::BTreeSet;
 
 const EXAMPLE: &str = "\
 Examples:
@@ -18,9 +20,7 @@ Examples:
   splitbft admit --watch --owner alice           # each owner runs one
   splitbft admit --remove 1 --owner alice --propose remove.proposal
   splitbft admit --sign remove.proposal --owner bob
-  splitbft admit --apply remove.proposal --owner alice
-
---timeout is the longest wait without progress, 60 seconds by default.";
+  splitbft admit --apply remove.proposal --owner alice";
 
 const CHANGES: [&str; 10] = [
     "attestation",
@@ -66,9 +66,9 @@ pub struct Options {
     threshold: Option<u8>,
     #[command(flatten)]
     modules: Modules,
-    /// Stop allowing the module with this SHA-256
-    #[arg(long, value_name = "HEX", value_parser = hex_32)]
-    retire: Vec<Digest>,
+    /// Stop allowing the module with this SHA-256, or with the start of it that `status` shows
+    #[arg(long, value_name = "HEX")]
+    retire: Vec<String>,
     /// Make the principal `root` anew, with this public key
     #[arg(long, value_name = "HEX", value_parser = public_key)]
     root_key: Option<PublicKey>,
@@ -93,6 +93,24 @@ fn public_key(text: &str) -> Result<PublicKey, String> {
 }
 
 impl Options {
+    fn module_named(&self, hash: &str) -> anyhow::Result<Digest> {
+        if let Ok(whole) = hex_32(hash) {
+            return Ok(whole);
+        }
+        let start = hash.trim().to_ascii_lowercase();
+        let allowed = self.location.open()?.policy()?.implementations;
+        let hashes = allowed.iter().map(|module| module.measurement);
+        let found = hashes.filter(|it| start.len() >= SHORT && hex::encode(it).starts_with(&start));
+        match Vec::from_iter(BTreeSet::from_iter(found))[..] {
+            [one] => Ok(one),
+            _ => Err(Usage(format!(
+                "--retire {hash:?} names no one allowed module; give at least the {SHORT} digits \
+                 that `splitbft status` shows"
+            ))
+            .into()),
+        }
+    }
+
     fn change(&self) -> anyhow::Result<Change> {
         let seat = self.replica.map(|id| match (self.add.clone(), self.move_to.clone()) {
             (Some(address), _) => Seating::Added(id, address),
@@ -109,7 +127,11 @@ impl Options {
             remove_owners: self.remove_owner.clone(),
             threshold: self.threshold,
             allow: self.modules.read()?,
-            retire: self.retire.clone(),
+            retire: self
+                .retire
+                .iter()
+                .map(|hash| self.module_named(hash))
+                .collect::<Result<_, _>>()?,
             root_principal: self.root_key,
         };
         if change == Change::default() {

@@ -44,7 +44,7 @@ pub async fn run(command: Command, json: bool) -> anyhow::Result<ExitCode> {
 /// The options by which a command finds its owner's directory.
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "location")]
-#[command(mut_args = connection::hide_request_options)]
+#[command(mut_args = for_owners)]
 pub struct Location {
     /// The owner's directory [default: owner/ in the `dev` directory that --cluster names]
     #[arg(long, global = true, env = "SPLITBFT_OWNER", value_name = "DIR", display_order = 94)]
@@ -55,6 +55,15 @@ pub struct Location {
     collateral: Option<String>,
     #[command(flatten)]
     pub connection: connection::Options,
+}
+
+fn for_owners(option: clap::Arg) -> clap::Arg {
+    match option.get_id().as_str() {
+        "timeout" => {
+            option.help("The longest wait without progress [default: 60, or 10 to save a backup]")
+        }
+        _ => connection::hide_request_options(option),
+    }
 }
 
 impl Location {
@@ -155,9 +164,12 @@ pub fn print_cluster(owner: &Owner, outcome: &str, json: bool) -> anyhow::Result
 
 /// Tells the user to hand out new shares, if anyone else needs one.
 fn note_public_file(owner: &Owner) -> anyhow::Result<()> {
-    if owner.chain()?.last().roster().owners != [owner.public_key().signing] {
+    let roster = owner.chain()?.last().roster();
+    if roster.owners != [owner.public_key().signing] {
+        let is_restored = roster.kept.is_some() && roster.cluster.is_none();
+        let into = if is_restored { " --into NEW" } else { "" };
         exit::note(format_args!(
-            "Send {} to each other owner, who runs `splitbft owner join FILE`. It holds no secret \
+            "Send {} to each other owner, who runs `splitbft owner join FILE{into}`. It holds no secret \
              in the clear, and without it they cannot recover.",
             owner.public_file().display()
         ));

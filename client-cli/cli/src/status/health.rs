@@ -38,7 +38,8 @@ impl Health {
                 return halted(State::Untrusted, summary.into(), advice);
             }
             (Err(Error::Trust(cause)), _) => {
-                let advice = "Check this client's cluster id and endpoints, and the nodes' logs";
+                let advice =
+                    "Check what those nodes run, and this client's cluster id and endpoints";
                 return halted(State::Untrusted, format!("untrusted: {cause}"), advice);
             }
             (_, Some(quorum)) => quorum,
@@ -82,6 +83,8 @@ fn advice(replicas: &[Replica], quorum: usize) -> Option<String> {
         Some(advice.into())
     } else if let Some(id) = first(|it| it.waiting) {
         Some(format!("Run `splitbft admit {id}`"))
+    } else if let Some(id) = first(|it| it.refused) {
+        Some(format!("Restart replica {id} on modules and a backend that the roster allows"))
     } else if let Some(id) = first(|it| !it.up) {
         Some(format!(
             "Check replica {id}. If it has stopped, start it and run `splitbft admit {id}`"
@@ -97,7 +100,7 @@ fn advice(replicas: &[Replica], quorum: usize) -> Option<String> {
 mod tests {
     use super::*;
 
-    /// A letter for each replica: serving, behind, cut off, waiting or down.
+    /// A letter for each replica: serving, behind, cut off, waiting, refused or down.
     fn health(letters: &str, quorum: usize) -> Health {
         let replica = |(id, letter)| Replica {
             id,
@@ -105,6 +108,7 @@ mod tests {
             ready: "sc".contains(letter),
             cut_off: letter == 'c',
             waiting: letter == 'w',
+            refused: letter == 'r',
             ..Replica::default()
         };
         Health::of(
@@ -121,6 +125,7 @@ mod tests {
         for (letters, quorum, state, spare, step) in [
             ("ssdssss", 5, Degraded, 1, "1 more may fail. Check replica 2"),
             ("ssssw", 4, Degraded, 0, "no more may fail. Run `splitbft admit 4`"),
+            ("srss", 3, Degraded, 0, "Restart replica 1 on"),
             ("sbss", 3, Degraded, 0, "Wait for replica 1"),
             ("sssc", 3, Degraded, 0, "between replica 3"),
             ("cccc", 3, Unavailable, 0, "between replica 0"),

@@ -7,6 +7,7 @@ mod report;
 mod text;
 
 pub use protection::NO_PROTECTION;
+pub use text::SHORT;
 
 use crate::{connection, dev, exit};
 use anyhow::bail;

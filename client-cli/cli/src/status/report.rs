@@ -31,6 +31,9 @@ pub struct Replica {
     /// Whether it is up, and hears too few peers to be in a quorum.
     pub cut_off: bool,
     pub waiting: bool,
+    /// Whether the node at its address fails the handshake.
+    #[serde(skip)]
+    pub refused: bool,
     pub importing: Option<Importing>,
     pub error: Option<String>,
     pub pid: Option<u32>,
@@ -102,7 +105,8 @@ impl Replica {
             Ok(answer) => answer,
             Err(absence) => {
                 let waiting = *absence == Absence::Waiting;
-                return Self { waiting, error: Some(absence.to_string()), ..named };
+                let refused = matches!(absence, Absence::Refused(_));
+                return Self { waiting, refused, error: Some(absence.to_string()), ..named };
             }
         };
         Self {

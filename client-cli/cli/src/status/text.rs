@@ -6,7 +6,7 @@ use super::report::{Importing, Keep, Replica, Report};
 use std::collections::BTreeMap;
 
 /// The digits of a hash that the table shows.
-const SHORT: usize = 12;
+pub const SHORT: usize = 12;
 
 impl Report {
     pub fn to_text(&self) -> String {

@@ -38,13 +38,14 @@ fn under_load_a_cluster_grows_shrinks_and_upgrades_and_a_sleeping_client_follows
         fs::write(site.directory(id).join("node.toml"), settings).unwrap();
         site.restart(id);
         if id == 1 {
-            site.by("alice", "admit 1").exits(4).says(&new);
+            site.by("alice", "admit 1").exits(4).says(&new).says("--allow");
             admit(&site, &format!("--allow execution=v2.wasm --language {language}"));
             site.by("alice", &format!("admit --retire {old}")).exits(1).says("still runs");
         }
         admit(&site, &id.to_string());
     }
-    admit(&site, &format!("--retire {old}"));
+    site.by("alice", &format!("admit --retire {old:.11}")).exits(2).says("12 digits");
+    admit(&site, &format!("--retire {old:.12}"));
     load.finish();
 
     assert_eq!(site.run("get before --cluster sleeper").exits(0).text(), "all\n");

@@ -87,7 +87,8 @@ fn a_signer_refuses_a_recovery_that_keeps_too_little_or_reuses_a_number() {
     site.by("alice", "recover --propose few").exits(3).says("needs 3");
     (0..2).for_each(|id| drop(site.start(id)));
 
-    site.by("alice", "recover --without 3 --propose less").exits(0);
+    site.by("alice", "recover --without 3 --propose less").exits(1).says("would start empty");
+    site.by("alice", "recover --without 3 --accept-empty --propose less").exits(0);
     site.by("bob", "recover --sign less").exits(4).says("would lose writes");
     site.by("bob", "recover --propose same").exits(0).says("[0, 1, 2] are blank");
     site.by("alice", "recover --sign same").exits(1).says("--above 1");
