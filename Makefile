@@ -32,10 +32,15 @@ GATEWAY_TESTS := SPLITBFT="$(abspath $(RELEASE))/splitbft" \
 
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
 PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
+PYTHON_TESTS := client-cli/cli/tests/% gateway/tests/% monitoring/% %/browse.py \
+	compatibility/test_% docs/guides/test_% packaging/test_%
 RUFF := .tools/linters/bin/ruff --config tools/ruff.toml --config 'cache-dir="target/ruff"'
-MYPY := PYTHONPATH=.tools/linters:.tools/rattler python3 -m mypy --cache-dir target/mypy
+MYPY := PYTHONPATH=.tools/linters:.tools/rattler:.tools/cyclonedx python3 -m mypy --cache-dir target/mypy
 
 CLANG_FORMAT := .tools/linters/clang_format/data/bin/clang-format
+
+NODE_BIN := PATH="$(TOOLS)/node/bin:$$PATH" .tools/typescript/node_modules/.bin
+PRETTIER := $(NODE_BIN)/prettier --print-width 100 --log-level warn
 
 GO := env -u GOROOT CGO_ENABLED=0 GOTOOLCHAIN=local .tools/go/bin/go
 GOFMT := .tools/go/bin/gofmt
@@ -45,6 +50,7 @@ GOFMT := .tools/go/bin/gofmt
 .PHONY: model example browser enarx linked deployment backends wasi-crypto
 .PHONY: test-rust test-gateway differential histories patroni kubernetes bench-gateway
 .PHONY: test-limits test-compatibility test-guides fixtures monitoring scale siege fuzz torture history-checker
+.PHONY: dist test-install console licences lint-console
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
 help: ## List these commands
@@ -55,6 +61,11 @@ build: wasm-toolchain ## Build target/release/splitbft
 
 dev: build ## Run a cluster on this machine until Ctrl-C (ARGS="--replicas 5")
 	@exec "$(RELEASE)/splitbft" dev $(ARGS)
+
+dist: build ## Pack a release archive and a Debian package into target/dist
+	@$(FETCH) cyclonedx
+	@CARGO="$(CARGO)" PYTHONPATH=tools:.tools/cyclonedx python3 packaging/dist.py \
+		--splitbft "$(RELEASE)/splitbft" --out target/dist
 
 enarx: ## Build a launcher around Enarx's runtime, with no TEE, for `dev --backend enarx`
 	@python3 tools/enarx.py "$(CARGO_TARGET_DIR)"
@@ -77,6 +88,10 @@ test-compatibility: build ## Run only those that open each release's files
 test-guides: build ## Run only the commands in the README and the guides, and check every link
 	$(GATEWAY_TESTS) discover --start-directory docs/guides --verbose $(ARGS)
 
+test-install: dist ## Install from the archive, the package and the git URL (ARGS="-k archive")
+	CARGO="$(CARGO)" DIST=target/dist PYTHONPATH=bench:.tools/cyclonedx python3 -m unittest \
+		discover --start-directory packaging --verbose $(ARGS)
+
 fixtures: build ## Keep this version's files in compatibility/, for later versions to open
 	PYTHONPATH=bench python3 compatibility/make_fixtures.py "$(RELEASE)/splitbft"
 
@@ -95,6 +110,11 @@ monitoring: build ## Test the alerts and metrics in Prometheus, which must be in
 
 example: build ## Run an example (NAME=blockchain, supply-chain, securities or wiki)
 	@exec examples/$(NAME)/run "$(RELEASE)/splitbft"
+
+console: build ## Test the console in Chromium, which must be installed with chromedriver (SCREENSHOTS=DIR)
+	@$(FETCH) selenium
+	SPLITBFT="$(abspath $(RELEASE))/splitbft" \
+		PYTHONPATH=gateway/tests:bench:examples/wiki:.tools/selenium python3 -m unittest --verbose console
 
 browser: build ## Edit the wiki example in Chromium, which must be installed with chromedriver
 	@$(FETCH) selenium
@@ -176,14 +196,15 @@ bench: build etcd ## Compare with a real etcd, in about 4 minutes (ARGS=--help)
 bench-gateway: build etcd ## Compare the gateway with etcd, by one client, in about 4 minutes
 	@exec python3 bench/gateway.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
-lint: lint-python lint-c lint-go lint-rust ## Check formatting, lints and types in every language
+lint: lint-python lint-c lint-go lint-console lint-rust licences ## Check formatting, lints, types and licences
 
 format: ## Format every language
-	@$(FETCH) linters go
+	@$(FETCH) linters go typescript
 	$(CARGO) fmt --all
 	$(RUFF) format $(PYTHON_FILES)
 	$(CLANG_FORMAT) -i $(C_FILES)
 	$(GOFMT) -w bench gateway
+	$(PRETTIER) --write gateway/ui
 
 clean: ## Remove what was built, but keep the fetched tools and any cluster
 	$(CARGO) clean
@@ -211,10 +232,10 @@ lint-rust: wasm-toolchain
 		$(WASM_CRATES:%=-p splitbft-%) -- -D warnings
 
 lint-python:
-	@$(FETCH) linters rattler
+	@$(FETCH) linters rattler cyclonedx
 	$(RUFF) format --check $(PYTHON_FILES)
 	$(RUFF) check $(PYTHON_FILES)
-	$(MYPY) --strict $(filter-out client-cli/cli/tests/% gateway/tests/% monitoring/% %/browse.py,$(PYTHON_FILES))
+	$(MYPY) --strict $(filter-out $(PYTHON_TESTS),$(PYTHON_FILES))
 
 # Every build compiles the C with warnings as errors, and the AssemblyScript pedantically.
 lint-c:
@@ -227,3 +248,15 @@ lint-go:
 	difference=$$($(GOFMT) -d bench gateway) && test -z "$$difference" || { echo "$$difference"; exit 1; }
 	$(GO) -C bench/etcd-load vet .
 	$(GO) -C gateway/tests/history vet .
+
+lint-console:
+	@$(FETCH) typescript
+	$(PRETTIER) --check gateway/ui
+	$(NODE_BIN)/tsc --project gateway/ui
+
+licences:
+	@$(FETCH) cargo-deny
+	for crate in . $(APART); do \
+		.tools/cargo-deny/bin/cargo-deny --locked --log-level error \
+			--manifest-path $$crate/Cargo.toml check --config packaging/deny.toml licenses || exit; \
+	done

@@ -105,6 +105,7 @@ PINS = {
     "linters": Tool(install_from_pypi, ("ruff==0.17.8", "mypy==2.5.0", "clang-format==23.1.5")),
     "cargo-deny": Tool(install_from_conda_forge, ("cargo-deny==0.19.0",)),
     "cyclonedx": Tool(install_from_pypi, ("cyclonedx-python-lib[json-validation]==11.12.0",)),
+    "typescript": Tool(install_from_npm, ("typescript@7.1.2", "prettier@3.10.3")),
     "openssh": Tool(install_from_conda_forge, ("openssh==10.5p1",)),
     "kubernetes-schema": Tool(install_from_pypi, ("kubernetes-validate==1.37.0",)),
     "etcd": Tool(install_from_conda_forge, ("etcd==3.4.16",)),
