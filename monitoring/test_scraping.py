@@ -86,6 +86,9 @@ class Monitoring(Case):
         node("GET", "/livez")
         node("GET", "/readyz", status=503)
         self.assertIn(b"\nsplitbft_node_keep_starts_total 0", node("GET", "/metrics").body)
+        with socket.create_connection(node.address, timeout=60) as link:
+            link.sendall(b"\x16")
+            self.assertRaises(ConnectionResetError, link.recv, 1)
 
     def test_prometheus_has_every_documented_metric_and_alerts_when_a_replica_is_down(self):
         query = self.start_prometheus()

@@ -215,6 +215,7 @@ class Console(Case):
         self.splitbft("principal add alice --no-key --read alice/")
         self.splitbft("put alice/note hello")
         token = self.splitbft("gateway token alice --users users.toml").stdout.strip()
+        other = self.splitbft("gateway token bob --users users.toml").stdout.strip()
         self.splitbft("gateway password alice --users users.toml", stdin="hunter2")
         url, gateway = self.start_gateway(self.stack, f"--users={self.folder}/users.toml")
 
@@ -236,6 +237,7 @@ class Console(Case):
         self.fill("#user", "alice")
         self.fill("#password", "hunter2" + Keys.ENTER)
         self.sees("#protection", "No hardware protection")
+        self.open_key("alice/note")
         self.click("Overview")
         with ExitStack() as pause:
             gateway.process.send_signal(signal.SIGSTOP)
@@ -245,6 +247,11 @@ class Console(Case):
         self.sees("#health", "Healthy.")
         self.splitbft("gateway forget alice --users users.toml")
         self.sees("#sign-in-notice", "Your sign-in has ended")
+
+        holds_note = "return [...document.querySelectorAll('textarea')].some(it => it.value)"
+        self.assertTrue(self.script(holds_note))
+        self.fill("#token", other + Keys.ENTER)
+        eventually("the page has forgotten the note", lambda: not self.script(holds_note))
 
     def test_the_ledger_is_shown_a_thousand_leaves_at_a_time(self):
         for _ in range(1001):

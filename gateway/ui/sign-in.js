@@ -34,8 +34,14 @@ export function startSignIn(onSignedIn) {
     field("token").focus();
   });
 
-  /** @param {() => Promise<string>} obtain */
-  const signIn = (obtain) =>
+  /** @type {string | undefined} The user or token for which the views were filled. */
+  let holder;
+
+  /**
+   * @param {string} who
+   * @param {() => Promise<string>} obtain
+   */
+  const signIn = (who, obtain) =>
     busy(form, async () => {
       try {
         const token = await obtain();
@@ -47,18 +53,25 @@ export function startSignIn(onSignedIn) {
         useToken("");
         return message.replaceChildren(failure("Not signed in.", error));
       }
+      // The hidden views hold what the earlier one could read.
+      if ((holder ??= who) !== who) return location.reload();
       field("token").value = field("password").value = "";
       signOut.hidden = false;
       ask(false);
       onSignedIn();
     });
 
-  onSubmit("by-token", () => signIn(async () => field("token").value.trim()));
-  onSubmit("by-password", () =>
-    signIn(async () => {
-      const user = { name: field("user").value.trim(), password: field("password").value };
-      return (await fetchJson("/v3/auth/authenticate", { body: JSON.stringify(user) })).token;
-    }),
-  );
+  onSubmit("by-token", () => {
+    const token = field("token").value.trim();
+    return signIn(`token ${token}`, async () => token);
+  });
+  onSubmit("by-password", () => {
+    const user = { name: field("user").value.trim(), password: field("password").value };
+    const body = JSON.stringify(user);
+    return signIn(
+      `user ${user.name}`,
+      async () => (await fetchJson("/v3/auth/authenticate", { body })).token,
+    );
+  });
   signOut.addEventListener("click", () => location.reload());
 }

@@ -7,7 +7,6 @@ use futures_util::future::join_all;
 use futures_util::{SinkExt, StreamExt};
 use splitbft_channels::{self as channels, Channel, Node, Trust, connect_client};
 use splitbft_wire::link::{HostStatus, LedgerAnswer, LedgerQuery, ToClient, ToHost};
-use splitbft_wire::roster::Point;
 use splitbft_wire::{decode, encode};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -66,7 +65,6 @@ impl From<channels::Error> for Absence {
 
 pub struct Located {
     pub trust: Trust,
-    pub point: Option<Point>,
     rollback: Option<Rollback>,
     absences: BTreeMap<String, Option<Absence>>,
 }
@@ -75,23 +73,14 @@ pub struct Located {
 pub async fn locate(config: &Config) -> Result<Located, Error> {
     let patience = config.timeout.min(PATIENCE);
     let (chain, point) = discovery::begin(&Config { timeout: patience, ..config.clone() }).await?;
-    locate_from(config, Lines::new(chain, point)).await
-}
-
-/// Likewise, for a caller that has a line already. Hosts send only the rosters after it.
-pub async fn locate_from(config: &Config, mut lines: Lines) -> Result<Located, Error> {
-    let absences = survey(config, &mut lines, config.timeout.min(PATIENCE)).await;
+    let mut lines = Lines::new(chain, point);
+    let absences = survey(config, &mut lines, patience).await;
     let mut rollback = lines.rollback();
     lines.accept_rollback();
     if let Some(accepted) = rollback.take_if(|_| config.accept_rollback) {
         discovery::record_acceptance(config, &lines, &accepted);
     }
-    Ok(Located {
-        trust: discovery::trust(lines.current())?,
-        point: lines.point(),
-        rollback,
-        absences,
-    })
+    Ok(Located { trust: discovery::trust(lines.current())?, rollback, absences })
 }
 
 /// Finds the current roster, and asks all its replicas at once.
@@ -99,7 +88,7 @@ pub async fn locate_from(config: &Config, mut lines: Lines) -> Result<Located, E
 /// It fails only if neither the client's directory nor any endpoint has a roster of the cluster.
 pub async fn status(config: &Config) -> Result<ClusterStatus, Error> {
     let patience = config.timeout.min(PATIENCE);
-    let Located { trust, rollback, absences, .. } = locate(config).await?;
+    let Located { trust, rollback, absences } = locate(config).await?;
     let answers = join_all(addresses(config, [trust.chain()]).into_iter().map(async |address| {
         let pick = |message| if let ToClient::Status(host) = message { Some(*host) } else { None };
         let answer = match absences.get(&address) {

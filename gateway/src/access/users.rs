@@ -50,11 +50,16 @@ fn check_name(name: &str) -> Result<(), String> {
 
 impl Users {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let table: toml::Table = toml::from_str(text).map_err(|error| error.to_string())?;
+        // The parser's own text quotes the line, which may hold a password, and goes to the log.
+        let explain = |error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        };
+        let table: toml::Table = toml::from_str(text).map_err(explain)?;
         if table.get("version") != Some(&VERSION.into()) {
             return Err(format!("this build reads only a file with `version = {VERSION}`"));
         }
-        let file: File = toml::from_str(text).map_err(|error| error.to_string())?;
+        let file: File = toml::from_str(text).map_err(explain)?;
         let mut users = Self::default();
         for (name, Entry { password, tokens }) in file.users {
             check_name(&name)?;
@@ -159,13 +164,14 @@ mod tests {
         for (text, cause) in [
             ("", "version = 1"),
             ("version = 2\nnew = 1", "version = 1"),
-            ("version = 1\n[users.a]\npasword = 'x'", "unknown field `pasword`"),
+            ("version = 1\n[users.a]\npasword = 'x'", "line 3: unknown field `pasword`"),
+            ("version = 1\n[users.a]\npassword = hunter2", "line 3"),
             ("version = 1\n[users.a]\npassword = 'hunter2'", "not an Argon2 hash"),
             ("version = 1\n[users.a]\ntokens = ['ab']", "not a SHA-256"),
             ("version = 1\n[users.'app/x']", "no principal's name"),
         ] {
             let error = Users::parse(text).err().unwrap();
-            assert!(error.contains(cause), "{error}");
+            assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
         }
     }
 }

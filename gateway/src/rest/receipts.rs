@@ -12,6 +12,10 @@ use http_body_util::BodyExt;
 use serde_json::{Value, json};
 use splitbft_client::Error;
 use splitbft_client::ledger::{Document, Receipt, SavedReply};
+use std::time::Duration;
+
+/// How long to look for a checkpoint that covers a saved reply, before ordering one.
+const GLANCE: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum When {
@@ -86,8 +90,8 @@ pub async fn complete(call: Call, request: Request) -> Result<Response, Failure>
     let body = call.read_body(request.into_body()).await?;
     let reply = SavedReply::read(&body[..]);
     let reply = reply.map_err(|cause| Failure::NotVerified(cause.to_string()))?;
-    let latest = call.shared.receipts.read(|ledger| ledger.latest()).await?;
-    let is_covered = latest.is_some_and(|it| it.head().size > reply.index());
+    let covering = call.shared.receipts.read(|ledger| ledger.covering(reply.index()));
+    let is_covered = matches!(tokio::time::timeout(GLANCE, covering).await, Ok(Ok(_)));
     let file = match prove(&call.shared, reply, is_covered).await {
         Err(Error::Trust(cause)) => return Err(Failure::NotVerified(cause)),
         receipt => receipt?.to_json(),

@@ -13,9 +13,12 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
 /// Out of file descriptors, `accept` would fail again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(500);
+/// For keeps that start, and may never. A caller has given up on its handshake by then.
+const DOOR_PATIENCE: Duration = Duration::from_secs(10);
 
 /// How to open a channel, and where what arrives on it goes.
 #[derive(Clone)]
@@ -74,7 +77,8 @@ impl Caller {
                 probes::serve(socket, inbox.as_ref(), &tallies).await;
                 return None;
             }
-            let door = doorway.wait_for(Option::is_some).await.ok()?.clone()?;
+            let opened = timeout(DOOR_PATIENCE, doorway.wait_for(Option::is_some));
+            let door = opened.await.ok()?.ok()?.clone()?;
             Some((door.acceptor.accept(socket).await, door))
         };
         let opened = tokio::select! {

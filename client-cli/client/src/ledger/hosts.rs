@@ -1,14 +1,12 @@
 //! Channels to a cluster's hosts, for ledger queries. No host is believed.
 
 use crate::discovery::{self, addresses};
-use crate::protocol::Lines;
 use crate::status::{self, PATIENCE};
 use crate::{Config, Error};
 use futures_util::future::{join_all, select_ok};
 use splitbft_channels::{Channel, Trust, connect_client, fetch_chain};
 use splitbft_wire::chain::Chain;
 use splitbft_wire::link::{LedgerAnswer, LedgerQuery, ToClient, ToHost};
-use splitbft_wire::roster::Point;
 use std::collections::VecDeque;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
@@ -27,21 +25,13 @@ struct Host {
 
 pub struct Hosts {
     config: Config,
-    /// Its chain begins at the cluster id.
     pub trust: Trust,
-    /// What the client had seen, which no one host may lead it away from.
-    point: Option<Point>,
     /// The first gave the last good answer.
     hosts: VecDeque<Host>,
     refreshed: Instant,
 }
 
 impl Host {
-    fn all(config: &Config, trust: &Trust) -> VecDeque<Self> {
-        let addresses = addresses(config, [trust.chain()]).into_iter();
-        addresses.map(|address| Self { address, channel: None }).collect()
-    }
-
     /// The channel is kept only once it has answered, so no answer outlives its question.
     async fn ask(
         &mut self,
@@ -87,12 +77,14 @@ async fn from_the_start(config: &Config, trust: Trust) -> Result<Trust, Error> {
 
 impl Hosts {
     pub async fn find(config: &Config) -> Result<Self, Error> {
-        let located = status::locate(config).await?;
-        let trust = from_the_start(config, located.trust).await?;
-        // Only a rollback that is found while connecting is accepted.
-        let config = Config { accept_rollback: false, ..config.clone() };
-        let hosts = Host::all(&config, &trust);
-        Ok(Self { config, trust, point: located.point, hosts, refreshed: Instant::now() })
+        Self::of(config, status::locate(config).await?.trust).await
+    }
+
+    async fn of(config: &Config, trust: Trust) -> Result<Self, Error> {
+        let trust = from_the_start(config, trust).await?;
+        let hosts = addresses(config, [trust.chain()]).into_iter();
+        let hosts = hosts.map(|address| Host { address, channel: None }).collect();
+        Ok(Self { config: config.clone(), trust, hosts, refreshed: Instant::now() })
     }
 
     /// Each host's answer, if it gives one soon.
@@ -141,12 +133,17 @@ impl Hosts {
             return false;
         }
         self.refreshed = Instant::now();
-        let lines = Lines::new(self.trust.chain().clone(), self.point);
-        if let Ok(located) = status::locate_from(&self.config, lines).await
-            && self.trust.chain().yields_to(located.trust.chain())
+        // From the start each time: the stored point may have moved on, and no host may lead away from it.
+        let endpoints = self.hosts.iter().map(|host| host.address.clone()).collect();
+        let config = Config { endpoints, ..self.config.clone() };
+        if let Ok(located) = status::locate(&config).await
+            && located.trust.chain().rank() > self.trust.chain().rank()
+            && let Ok(found) = Self::of(&config, located.trust).await
+            && self.trust.chain().yields_to(found.trust.chain())
         {
-            self.hosts = Host::all(&self.config, &located.trust);
-            (self.trust, self.point) = (located.trust, located.point);
+            let known = addresses(&self.config, [found.trust.chain()]);
+            (self.trust, self.hosts) = (found.trust, found.hosts);
+            self.hosts.retain(|host| known.contains(&host.address));
             return true;
         }
         false
