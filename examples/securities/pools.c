@@ -41,8 +41,9 @@ Response securitise(Bytes argument) {
     if (!sb_words(argument, words, 2) || !is_id(words[1])) {
         return REFUSE("give ID POOL");
     }
-    if (!load_own_asset(words[0], &asset) || asset.pool.length > 0) {
-        return REFUSE("only its owner pools an asset, and only once");
+    if (!load_own_asset(words[0], &asset) || asset.pool.length > 0 ||
+        asset.repaid == asset.principal) {
+        return REFUSE("only its owner pools an outstanding asset, and only once");
     }
     if (!sb_load(&POOL, words[1], &pool)) {
         pool = (Pool){.id = words[1], .class = asset.class, .issuer = asset.owner};
@@ -69,8 +70,8 @@ Response sell(Bytes argument) {
         return REFUSE("give POOL INVESTOR UNITS, of a pool that exists");
     }
     Holding from = load_holding(&pool, seller);
-    if (units > from.units) {
-        return REFUSE("you hold fewer units than that");
+    if (units == 0 || units > from.units) {
+        return REFUSE("sell at least one unit; you may hold fewer units than that");
     }
     from.units -= units;
     sb_save(&HOLDING, holding_key(&pool, seller), &from);

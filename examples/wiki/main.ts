@@ -60,7 +60,8 @@ function show(status: u16, title: string, article: Article, draft: string, note:
 }
 
 function save(title: string, article: Article, request: Request): Response {
-  const draft = request.field("text");
+  // A form counts a line break as one character, and sends two.
+  const draft = request.field("text").replaceAll("\r\n", "\n");
   if (draft.length > MAX_TEXT) return page(413, "Too long", `A page has up to ${MAX_TEXT} characters.`);
   if (request.field("edits") != article.edits.toString()) {
     return show(409, title, article, draft, "Someone saved this page meanwhile. Your text is below.");

@@ -54,7 +54,7 @@ function open(given: string[]): Response {
 }
 
 function share(given: string[], isGranted: bool): Response {
-  if (given.length != 2 || given[1].length > MAX_NAME) return Response.refuse("give ID NAME");
+  if (given.length != 2 || String.UTF8.byteLength(given[1]) > MAX_NAME) return Response.refuse("give ID NAME");
   if (!isOwner(given[0])) return Response.refuse(CLOSED);
   const reader = key(READER, given[0], given[1]);
   if (isGranted) store.put(reader, EMPTY);

@@ -19,7 +19,7 @@ Bytes sb_hex(Bytes bytes) {
 }
 
 Bytes sb_replace(Bytes text, Bytes (*substitute)(uint8_t byte)) {
-    Bytes *parts = sb_allocate(sizeof(Bytes) * 256);
+    Bytes parts[256];
     bool is_known[256] = {0};
     size_t length = 0;
     for (size_t index = 0; index < text.length; index++) {

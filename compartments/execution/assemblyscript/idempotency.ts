@@ -76,11 +76,11 @@ function timeOf(expiry: Entry): u64 {
 }
 
 function usageOf(principal: Uint8Array): u64 {
-  return readValue(keyIn(Table.OUTCOME_USAGE, principal)).u64();
+  return readValue(keyIn(Table.OUTCOME_SIZES, principal)).u64();
 }
 
 function setUsage(principal: Uint8Array, usage: u64): void {
-  const key = keyIn(Table.OUTCOME_USAGE, principal);
+  const key = keyIn(Table.OUTCOME_SIZES, principal);
   if (usage == 0) map.delete(key);
   else map.put(key, new Writer().u64(usage).view());
 }

@@ -44,7 +44,7 @@ export function encodeLeaf(
 /** The roots of the tree's perfect subtrees, largest first. */
 export class Frontier {
   static load(): Frontier {
-    const reader = readValue(keyIn(Table.FRONTIER));
+    const reader = readValue(keyIn(Table.LEDGER));
     const size = reader.u64();
     const peaks: Uint8Array[] = [];
     for (let left = reader.count(MAX_PEAKS); left > 0; left--) {
@@ -74,6 +74,6 @@ export class Frontier {
   }
 
   save(): void {
-    map.put(keyIn(Table.FRONTIER), new Writer().u64(this.size).list(this.peaks).view());
+    map.put(keyIn(Table.LEDGER), new Writer().u64(this.size).list(this.peaks).view());
   }
 }

@@ -1,31 +1,21 @@
-// The actions that list and change principals, and that list, deploy and remove applications.
+// The actions that list and change principals.
 
-import { EMPTY, KIB, MIB, equal } from "../../support/assemblyscript/bytes";
-import { hash, isAcceptableKey } from "../../support/assemblyscript/crypto";
+import { KIB, MIB, equal } from "../../support/assemblyscript/bytes";
+import { isAcceptableKey } from "../../support/assemblyscript/crypto";
 import { Writer } from "../../support/assemblyscript/encoding";
 import { Action, Verb } from "./actions";
-import { Application, registry } from "./applications";
 import { Attempt } from "./attempts";
 import { Grant, Right } from "./grants";
 import { map } from "./map";
-import {
-  ROOT, STORE, belongsToApplication, isApplicationName, isPrincipalName, principalOf,
-} from "./names";
+import { ROOT, belongsToApplication, isApplicationName, isPrincipalName } from "./names";
 import { Mistake, Outcome } from "./outcomes";
 import { Principal, holderOf, principals } from "./principals";
-import * as runner from "./runner";
-import { EntryPoint, run } from "./runs";
-import { Table, entriesIn, keyIn, numberedKey, readValue } from "./tables";
+import { Table, entriesIn, keyIn } from "./tables";
 
 const MAX_PRINCIPALS: i32 = 4096;
 const MAX_PRINCIPALS_SIZE: u64 = 2 * MIB;
 const MAX_GRANTS: i32 = 64;
 const MAX_PREFIX: i32 = KIB;
-const MAX_APPLICATIONS: i32 = 64;
-const MAX_MODULE: i32 = 1536 * KIB;
-/** Compiling stalls the keep, so it counts toward the batch (R4). */
-const COMPILE_FUEL: i64 = 100_000_000;
-const COMPILE_FUEL_PER_BYTE: i64 = 1000;
 
 export function listPrincipals(attempt: Attempt, caller: Principal): Outcome {
   const list = new Writer();
@@ -57,7 +47,7 @@ export function changePrincipal(caller: Principal, action: Action): Outcome {
 function addPrincipal(name: Uint8Array, key: Uint8Array | null): Outcome {
   if (!isPrincipalName(name)) return Outcome.invalid(Mistake.BadName);
   // A namesake must not be given the outcomes that are remembered for one who was removed.
-  if (map.has(keyIn(Table.PRINCIPALS, name)) || map.has(keyIn(Table.OUTCOME_USAGE, name))) {
+  if (map.has(keyIn(Table.PRINCIPALS, name)) || map.has(keyIn(Table.OUTCOME_SIZES, name))) {
     return Outcome.invalid(Mistake.NameTaken);
   }
   if (map.countOfTable(Table.PRINCIPALS) >= MAX_PRINCIPALS) {
@@ -100,68 +90,5 @@ function revokeGrant(principal: Principal, grant: Grant): Outcome {
   if (index < 0) return Outcome.invalid(Mistake.NoSuchGrant);
   const grants = principal.grants;
   principal.withGrants(grants.slice(0, index).concat(grants.slice(index + 1))).save();
-  return Outcome.done();
-}
-
-export function listApplications(attempt: Attempt, caller: Principal): Outcome {
-  attempt.chargeBytes(map.sizeOfTable(Table.APPLICATIONS));
-  const applications = registry.all();
-  const list = new Writer().u32(0);
-  let count: u32 = 0;
-  for (let index = 0; index < applications.length; index++) {
-    const application = applications[index];
-    if (!caller.mayCall(application.name) && !caller.mayDeploy(application.name)) continue;
-    list.bytes(application.name).u32(application.version).optionalFixed(application.module);
-    count++;
-  }
-  list.setU32(0, count);
-  return Outcome.done(list.view());
-}
-
-export function changeApplication(attempt: Attempt, caller: Principal, action: Action): Outcome {
-  if (!caller.mayDeploy(action.name)) return Outcome.DENIED;
-  if (!isApplicationName(action.name)) return Outcome.invalid(Mistake.BadName);
-  if (equal(action.name, STORE)) return Outcome.invalid(Mistake.Reserved);
-  return action.verb == Verb.Deploy ? deploy(attempt, caller, action) : remove(action.name);
-}
-
-function deploy(attempt: Attempt, caller: Principal, action: Action): Outcome {
-  const existing = registry.find(action.name);
-  if (!existing && map.countOfTable(Table.APPLICATIONS) >= MAX_APPLICATIONS) {
-    return Outcome.invalid(Mistake.TooManyApplications);
-  }
-  const code = action.module;
-  if (code.length > MAX_MODULE) return Outcome.TOO_LARGE;
-  attempt.work.burnt += COMPILE_FUEL + COMPILE_FUEL_PER_BYTE * code.length;
-  runner.reset();
-  const handle = runner.load(code);
-  if (handle < 0) return Outcome.badModule(-handle);
-
-  const application = (existing ? existing : register(action.name)).upgraded(hash(code));
-  map.put(numberedKey(Table.CODE, application.number), code);
-  application.save();
-  runner.assign(application, handle);
-  const outcome = run(attempt, application, EntryPoint.Migrate, action.input, caller);
-  // If the deploy is undone, the old code must not find the new one's instance.
-  runner.reset();
-  return outcome.isDone ? Outcome.done(new Writer().u32(application.version).view()) : outcome;
-}
-
-/** A number is never given twice, so a namesake sees nothing of a removed application's data. */
-function register(name: Uint8Array): Application {
-  const key = keyIn(Table.LAST_NUMBER);
-  const number = readValue(key).u32() + 1;
-  map.put(key, new Writer().u32(number).view());
-  new Principal(principalOf(name)).save();
-  return new Application(name, number, 0, null, null);
-}
-
-function remove(name: Uint8Array): Outcome {
-  const application = registry.find(name);
-  if (!application) return Outcome.NO_SUCH_APPLICATION;
-  map.delete(keyIn(Table.APPLICATIONS, name));
-  map.delete(numberedKey(Table.CODE, application.number));
-  map.delete(keyIn(Table.PRINCIPALS, principalOf(name)));
-  map.put(numberedKey(Table.REMOVED, application.number), EMPTY);
   return Outcome.done();
 }

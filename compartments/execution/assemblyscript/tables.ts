@@ -15,13 +15,13 @@ export namespace Table {
   export const REMOVED: u8 = 0x67; // g
   export const OUTCOMES: u8 = 0x69; // i
   export const KEYS: u8 = 0x6b; // k
-  export const FRONTIER: u8 = 0x6c; // l
+  export const LEDGER: u8 = 0x6c; // l
   export const CODE: u8 = 0x6d; // m
   export const NEXT_REPLY: u8 = 0x6e; // n
   export const PRINCIPALS: u8 = 0x70; // p
   export const REPLIES: u8 = 0x72; // r
   export const SESSIONS: u8 = 0x73; // s
-  export const OUTCOME_USAGE: u8 = 0x75; // u
+  export const OUTCOME_SIZES: u8 = 0x75; // u
   export const EXPIRIES: u8 = 0x78; // x
 }
 

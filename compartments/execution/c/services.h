@@ -5,7 +5,7 @@
 #include "runner.h"
 #include "storage.h"
 
-// Runs the attempt's outermost application, for a principal.
+// Runs an application for a principal, inside any runs that are in progress.
 Outcome run_application(Attempt *attempt, const Application *application, EntryPoint entry,
                         Bytes input, const Principal *caller);
 

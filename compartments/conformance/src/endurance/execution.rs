@@ -81,7 +81,7 @@ impl User {
 
 pub fn steady(run: &mut Run, operations: u64) -> Endured<u64> {
     let (mut user, mut dice, mut done) = (User::new(run, STEADY_QUOTA)?, Dice::new(0), 0);
-    // From here on, each Open evicts a session.
+    // At full scale this fills the table, so that each later Open evicts a session.
     for _ in 0..(operations / 200).min(MAX_SESSIONS).div_ceil(256) {
         user.order(run, (0..256).map(|_| user.stranger(&mut dice)).collect())?;
     }

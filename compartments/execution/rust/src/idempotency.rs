@@ -1,7 +1,7 @@
 //! Outcomes remembered by idempotency key, so that a retry through any session runs nothing.
 
 use crate::map::Map;
-use crate::tables::{self, EXPIRIES, REMEMBERED, ROOM_TAKEN, trusted};
+use crate::tables::{self, EXPIRIES, OUTCOME_SIZES, REMEMBERED, trusted};
 use splitbft_wire::limits::{IDEMPOTENCY_ROOM, IDEMPOTENCY_TIME, MAX_IDEMPOTENCY_KEY};
 use splitbft_wire::operation::{Action, Mistake, Name, Outcome};
 use splitbft_wire::{Digest, crypto, encode};
@@ -21,7 +21,7 @@ fn room_of_all(map: &Map) -> u64 {
 }
 
 pub fn room_of(map: &Map, principal: &[u8]) -> u64 {
-    map.load(ROOM_TAKEN, principal).unwrap_or_default()
+    map.load(OUTCOME_SIZES, principal).unwrap_or_default()
 }
 
 /// `Err` is the outcome of an action that must not run.
@@ -54,7 +54,7 @@ impl Fresh<'_> {
         let expiry = [(now + IDEMPOTENCY_TIME).to_be_bytes().as_slice(), &self.id].concat();
         map.store(EXPIRIES, &expiry, &());
         let room = room_of(map, self.principal) + room_of_all(map) - before;
-        map.store(ROOM_TAKEN, self.principal, &room);
+        map.store(OUTCOME_SIZES, self.principal, &room);
     }
 }
 
@@ -77,8 +77,8 @@ pub fn forget_expired(map: &mut Map, now: u64) {
         map.erase(REMEMBERED, &id);
         map.erase(EXPIRIES, &[time.to_be_bytes().as_slice(), &id].concat());
         match room_of(map, &principal) - (before - room_of_all(map)) {
-            0 => map.erase(ROOM_TAKEN, &principal),
-            room => map.store(ROOM_TAKEN, &principal, &room),
+            0 => map.erase(OUTCOME_SIZES, &principal),
+            room => map.store(OUTCOME_SIZES, &principal, &room),
         }
     }
 }

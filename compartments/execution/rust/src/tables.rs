@@ -34,7 +34,7 @@ pub const REPLIES: u8 = b'r';
 /// By the client's X25519 key: a [`Session`].
 pub const SESSIONS: u8 = b's';
 /// By principal's name: the `u64` room that its idempotency keys take.
-pub const ROOM_TAKEN: u8 = b'u';
+pub const OUTCOME_SIZES: u8 = b'u';
 /// By big-endian time, then the key in [`REMEMBERED`]: nothing.
 pub const EXPIRIES: u8 = b'x';
 

@@ -23,6 +23,7 @@ impl Application for Orders {
 
     fn query(context: &mut impl Context, input: &[u8]) -> Response {
         match method::split(input) {
+            // Whoever may call this application can show any order, and the ledger lists the ids.
             ("show", id) => context.get(id).ok_or("there is no such order".into()),
             ("left", item) => context.query(STOCK, &method::join("count", item)),
             _ => {
