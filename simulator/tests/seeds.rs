@@ -116,6 +116,16 @@ fn a_view_started_early_does_not_vouch_for_a_checkpoint_replayed_from_the_last_e
 }
 
 #[test]
+fn a_quorum_that_needs_a_replica_many_views_ahead_reaches_it_soon() {
+    assert_eq!(simulate(&SHIPPED, Plan::Siege { beyond: None }, 7815, false).violation, None);
+}
+
+#[test]
+fn an_import_returns_to_suspected_sources_when_the_last_other_one_is_silent() {
+    assert_eq!(simulate(&SHIPPED, Plan::Siege { beyond: None }, 8533, false).violation, None);
+}
+
+#[test]
 fn one_faulty_seat_more_than_the_budget_breaks_the_promise_whichever_its_kind() {
     for compartment in Compartment::ALL {
         let plan = Plan::Siege { beyond: Some(compartment) };

@@ -81,7 +81,7 @@ impl Replica {
                 return;
             }
             self.catch_up.doublings = MAX_DOUBLINGS.min(self.catch_up.doublings + 1);
-            self.distrust_source();
+            self.give_up_on_source();
         }
         if self.catch_up.own_disk == OwnDisk::Asked {
             return;
@@ -169,6 +169,15 @@ impl Replica {
         self.catch_up.retry_own_disk();
     }
 
+    /// It gave nothing of use. Were it the only one above suspicion, no other would ever be asked.
+    fn give_up_on_source(&mut self) {
+        let CatchUp { suspects, source, .. } = &mut self.catch_up;
+        if !suspects.is_empty() {
+            suspects.insert(Some(*source));
+        }
+        self.distrust_source();
+    }
+
     /// Execution refused what was fetched. Its sender may have lost its place already, and
     /// to move on twice could skip, every time, the one peer that has what is needed.
     pub(super) fn distrust_last_answer(&mut self) {
@@ -200,7 +209,7 @@ impl Replica {
         // The log's own framing counts towards its limit.
         let full = count >= SERVED_ENTRIES || bytes >= SERVED_BYTES / 2;
         if !self.take_served(answer, Some(from)) {
-            return self.distrust_source();
+            return self.give_up_on_source();
         }
         self.catch_up.asked_at = None;
         self.catch_up.retry_own_disk();

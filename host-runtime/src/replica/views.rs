@@ -97,12 +97,19 @@ impl Replica {
     /// A primary that is gone, without state, stalled or starving someone. One that keeps
     /// Execution busy may only be overloaded, and the next would be too.
     fn is_overdue(&self, since: Millis) -> bool {
-        let patience = self.views.patience();
+        let patience = if self.is_view_hopeless() { PATIENCE } else { self.views.patience() };
         let idle = self.execution.idle_since().map_or(0, |idle| self.elapsed(idle.max(since)));
         let primary = self.rules.primary(self.views.view);
         (primary != self.seat && (self.peers[primary].gone || !self.peers[primary].progress.ready))
             || idle >= patience
             || self.elapsed(since) >= BUSY_FACTOR * patience
+    }
+
+    /// Whether so many are past this view, or silent, that it cannot start. A Confirmation never
+    /// goes back, so the rest must climb to it, and waiting longer in each view would not help.
+    fn is_view_hopeless(&self) -> bool {
+        let here = self.hears().filter(|seat| self.peers[*seat].progress.view <= self.views.view);
+        self.views.started < self.views.view && here.count() + 1 < self.rules.quorum
     }
 
     /// Since when the primary has owed this replica something.
