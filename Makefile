@@ -35,7 +35,8 @@ PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 PYTHON_TESTS := client-cli/cli/tests/% gateway/tests/% monitoring/% %/browse.py \
 	compatibility/test_% docs/guides/test_% packaging/test_%
 RUFF := .tools/linters/bin/ruff --config tools/ruff.toml --config 'cache-dir="target/ruff"'
-MYPY := PYTHONPATH=.tools/linters:.tools/rattler:.tools/cyclonedx python3 -m mypy --cache-dir target/mypy
+MYPY := PYTHONPATH=.tools/linters:.tools/rattler:.tools/cyclonedx:.tools/matplotlib \
+	python3 -m mypy --cache-dir target/mypy
 
 CLANG_FORMAT := .tools/linters/clang_format/data/bin/clang-format
 
@@ -48,8 +49,8 @@ GOFMT := .tools/go/bin/gofmt
 .DEFAULT_GOAL := help
 .PHONY: help build dev test simulate crash bench endurance lint format clean wasm-toolchain etcd
 .PHONY: model example browser enarx linked deployment backends wasi-crypto
-.PHONY: test-rust test-gateway differential histories patroni kubernetes bench-gateway
-.PHONY: test-limits test-compatibility test-guides fixtures monitoring scale siege fuzz torture history-checker
+.PHONY: test-rust test-gateway differential histories patroni kubernetes
+.PHONY: test-bench test-limits test-compatibility test-guides fixtures monitoring scale siege fuzz torture history-checker
 .PHONY: dist test-install console licences lint-console
 .PHONY: languages mutants mixes backdoor lint-rust lint-python lint-go lint-c
 
@@ -70,7 +71,7 @@ dist: build ## Pack a release archive and a Debian package into target/dist
 enarx: ## Build a launcher around Enarx's runtime, with no TEE, for `dev --backend enarx`
 	@python3 tools/enarx.py "$(CARGO_TARGET_DIR)"
 
-test: test-rust test-gateway test-limits test-compatibility test-guides ## Run the tests
+test: test-rust test-gateway test-limits test-compatibility test-guides test-bench ## Run the tests
 
 test-rust: wasm-toolchain enarx ## Run only those in Rust (ARGS=part_of_a_name)
 	$(CARGO) test $(CARGO_FLAGS) --no-fail-fast $(ARGS)
@@ -190,11 +191,12 @@ endurance: build ## Measure a join at 1 GiB, and 10 million overwrites (ARGS=--h
 scale: build ## Measure CPU time and memory at ten times the size, in about 2 minutes (ARGS=--help)
 	@exec python3 bench/scale.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
-bench: build etcd ## Compare with a real etcd, in about 4 minutes (ARGS=--help)
-	@exec python3 bench/compare.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
+bench: build etcd ## Measure every speed target beside a real etcd, in about 17 minutes (ARGS=--help)
+	@$(FETCH) matplotlib
+	@PYTHONPATH=.tools/matplotlib exec python3 bench/compare.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
 
-bench-gateway: build etcd ## Compare the gateway with etcd, by one client, in about 4 minutes
-	@exec python3 bench/gateway.py --splitbft "$(RELEASE)/splitbft" $(ARGS)
+test-bench: ## Run only those of the benchmarks' own logic
+	python3 -m unittest discover --start-directory bench
 
 lint: lint-python lint-c lint-go lint-console lint-rust licences ## Check formatting, lints, types and licences
 
@@ -232,7 +234,7 @@ lint-rust: wasm-toolchain
 		$(WASM_CRATES:%=-p splitbft-%) -- -D warnings
 
 lint-python:
-	@$(FETCH) linters rattler cyclonedx
+	@$(FETCH) linters rattler cyclonedx matplotlib
 	$(RUFF) format --check $(PYTHON_FILES)
 	$(RUFF) check $(PYTHON_FILES)
 	$(MYPY) --strict $(filter-out $(PYTHON_TESTS),$(PYTHON_FILES))

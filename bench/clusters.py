@@ -1,5 +1,6 @@
-"""Starting, loading and stopping the clusters that the benchmarks measure, all on loopback."""
+"""Starting, loading and stopping the clusters that the benchmarks measure."""
 
+import http.client
 import json
 import os
 import signal
@@ -7,7 +8,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,10 @@ REPLICAS = 4
 START_SECONDS = 60
 STOP_SECONDS = 10
 LEVEL_SECONDS = 120
+# Fine enough to time a start by.
+READY_POLL_SECONDS = 0.005
+# etcd never compacts by itself, so values of 1 KB could reach its default of 2 GiB.
+ETCD_QUOTA_BYTES = 8 << 30
 
 
 class BenchError(Exception):
@@ -25,14 +30,33 @@ class BenchError(Exception):
 
 
 class Load(NamedTuple):
-    """How hard to push. Only etcd's client has a number of connections to choose."""
+    """What to ask for, and how hard. Only etcd's client has a number of connections to choose."""
 
     in_flight: int
     connections: int | None = None
+    reads: bool = False
+    keys: int = KEYS
+    value_bytes: int = VALUE_BYTES
+    # Operations a second in an open loop. Without it, the loop is closed.
+    rate: int | None = None
+
+    def flags(self) -> list[str]:
+        """As both load clients take them."""
+        flags = [f"--in-flight={self.in_flight}", f"--keys={self.keys}"]
+        flags.append(f"--value-size={self.value_bytes}")
+        if self.connections:
+            flags.append(f"--connections={self.connections}")
+        if self.reads:
+            flags.append("--workload=get")
+        if self.rate:
+            flags.append(f"--rate={self.rate}")
+        return flags
 
     def __str__(self) -> str:
-        connections = f", connections: {self.connections}" if self.connections else ""
-        return f"in flight: {self.in_flight}{connections}"
+        if self.rate:
+            return f"{self.rate:,} offered"
+        several = f" on {self.connections} connections" if (self.connections or 1) > 1 else ""
+        return f"{self.in_flight:,} in flight{several}"
 
 
 class Sample(NamedTuple):
@@ -41,6 +65,11 @@ class Sample(NamedTuple):
     ops_per_second: float
     p50_ms: float
     p99_ms: float
+
+    @classmethod
+    def of(cls, report: dict[str, Any]) -> "Sample":
+        """Those of a whole report."""
+        return cls(*(report[field] for field in cls._fields))
 
 
 class Server(NamedTuple):
@@ -54,14 +83,14 @@ class Server(NamedTuple):
         if self.process.poll() is not None:
             raise self.failure(f"ended with status {self.process.returncode}")
 
-    def wait_for(self, is_ready: Callable[[str], bool]) -> None:
+    def wait_for(self, is_ready: Callable[[str], bool], seconds: float = START_SECONDS) -> None:
         """Wait for a line of its output."""
-        deadline = time.monotonic() + START_SECONDS
+        deadline = time.monotonic() + seconds
         while not any(map(is_ready, self.lines())):
             self.check()
             if time.monotonic() > deadline:
-                raise self.failure(f"was not ready within {START_SECONDS} s")
-            time.sleep(0.1)
+                raise self.failure(f"was not ready within {seconds} s")
+            time.sleep(READY_POLL_SECONDS)
 
     def lines(self) -> list[str]:
         """Its output so far."""
@@ -83,17 +112,17 @@ class Cluster(NamedTuple):
     # A quorum can outrun a slower replica. This waits for that one, and returns the seconds.
     await_level: Callable[[], float] = lambda: 0.0
 
-    def measure(self, load: Load, seconds: float) -> Sample:
-        """Run one closed loop of puts. Any error, or a lost member, voids it."""
-        command = [*self.client, f"--in-flight={load.in_flight}", f"--seconds={seconds}"]
-        command += [f"--keys={KEYS}", f"--value-size={VALUE_BYTES}"]
-        if load.connections:
-            command.append(f"--connections={load.connections}")
-        report = json.loads(output_of(command, timeout=seconds + 60))
-        lag = self.await_level()
+    def run(self, flags: Sequence[str], seconds: float) -> dict[str, Any]:
+        """The client's report of one run. Any error, or a lost member, voids it."""
+        command = [*self.client, *flags, f"--seconds={seconds}"]
+        report: dict[str, Any] = json.loads(output_of(command, timeout=seconds + 120))
+        report["ops_per_second"] *= seconds / (seconds + self.await_level())
         self.check()
-        sample = Sample(*(report[field] for field in Sample._fields))
-        return sample._replace(ops_per_second=sample.ops_per_second * seconds / (seconds + lag))
+        return report
+
+    def measure(self, load: Load, seconds: float) -> Sample:
+        """Run one load."""
+        return Sample.of(self.run(load.flags(), seconds))
 
 
 def output_of(command: Sequence[str], timeout: float = 30) -> str:
@@ -142,17 +171,64 @@ def free_addresses(count: int) -> list[str]:
         return [f"127.0.0.1:{listener.getsockname()[1]}" for listener in sockets]
 
 
+def metrics(address: str) -> dict[str, float]:
+    """What a node or an etcd member tells Prometheus, by name with labels."""
+    with closing(http.client.HTTPConnection(address, timeout=30)) as connection:
+        connection.request("GET", "/metrics")
+        lines = connection.getresponse().read().decode().splitlines()
+    pairs = (line.rsplit(" ", 1) for line in lines if line and not line.startswith("#"))
+    return {name: float(value) for name, value in pairs}
+
+
+def etcd_load(programs: Path, endpoints: Sequence[str]) -> list[str]:
+    """The command that loads etcd, or a gateway."""
+    return [str(programs / "etcd-load"), f"--endpoints={','.join(endpoints)}"]
+
+
+class Place(NamedTuple):
+    """Where an etcd member listens, and what to put before its command to run it there."""
+
+    client: str
+    peer: str
+    prefix: Sequence[str] = ()
+
+
+class Etcd(NamedTuple):
+    """Running etcd members, by the address that clients use."""
+
+    programs: Path
+    members: dict[str, Server]
+
+    def check(self) -> None:
+        """Fail if a member has ended."""
+        for server in self.members.values():
+            server.check()
+
+    def leader(self) -> str:
+        """Its address."""
+        for address in self.members:
+            if metrics(address)["etcd_server_is_leader"]:
+                return address
+        raise BenchError("no member of etcd is the leader")
+
+    def cluster(self) -> Cluster:
+        """It, loaded by its own client."""
+        return Cluster("etcd", etcd_load(self.programs, list(self.members)), self.check)
+
+
 @contextmanager
-def etcd(programs: Path, directory: Path) -> Iterator[Cluster]:
-    """Three members with default settings, so each syncs its log before it acknowledges."""
-    addresses = free_addresses(2 * ETCD_MEMBERS)
-    clients, peers = addresses[:ETCD_MEMBERS], addresses[ETCD_MEMBERS:]
-    names = [f"etcd-{index}" for index in range(ETCD_MEMBERS)]
-    members = ",".join(f"{name}=http://{peer}" for name, peer in zip(names, peers, strict=True))
+def etcd(programs: Path, directory: Path, places: Sequence[Place] = ()) -> Iterator[Etcd]:
+    """Three members, on loopback by default. Each syncs its log before it acknowledges."""
+    if not places:
+        addresses = free_addresses(2 * ETCD_MEMBERS)
+        places = list(map(Place, addresses[:ETCD_MEMBERS], addresses[ETCD_MEMBERS:]))
+    named = {f"etcd-{index}": place for index, place in enumerate(places)}
+    everyone = ",".join(f"{name}=http://{place.peer}" for name, place in named.items())
     with ExitStack() as stack:
-        servers = []
-        for name, client, peer in zip(names, clients, peers, strict=True):
+        members = {}
+        for name, (client, peer, prefix) in named.items():
             command = [
+                *prefix,
                 str(programs / "etcd"),
                 f"--name={name}",
                 f"--data-dir={directory / name}",
@@ -160,23 +236,19 @@ def etcd(programs: Path, directory: Path) -> Iterator[Cluster]:
                 f"--advertise-client-urls=http://{client}",
                 f"--listen-peer-urls=http://{peer}",
                 f"--initial-advertise-peer-urls=http://{peer}",
-                f"--initial-cluster={members}",
+                f"--initial-cluster={everyone}",
+                f"--quota-backend-bytes={ETCD_QUOTA_BYTES}",
                 # By default etcd logs every request that takes over 100 ms. At saturation that is
                 # most of them, and the logging would be held against it.
                 "--warning-apply-duration=1m",
                 "--warning-unary-request-duration=1m",
             ]
-            servers.append(stack.enter_context(serve(command, directory / f"{name}.log")))
-        for server in servers:
+            members[client] = stack.enter_context(serve(command, directory / f"{name}.log"))
+            # Asked to stop, a leader spends seconds on handing over to members that are gone.
+            stack.callback(members[client].process.kill)
+        for server in members.values():
             server.wait_for(lambda line: "ready to serve client requests" in line)
-
-        def check() -> None:
-            for server in servers:
-                server.check()
-
-        version = output_of([str(programs / "etcd"), "--version"]).splitlines()[0].split()[-1]
-        load = [str(programs / "etcd-load"), f"--endpoints={','.join(clients)}"]
-        yield Cluster(f"etcd {version}", load, check)
+        yield Etcd(programs, members)
 
 
 class Dev(NamedTuple):
@@ -196,8 +268,21 @@ class Dev(NamedTuple):
 
     def check(self) -> None:
         """Fail if a replica is down: `dev` outlives one, and three would be faster than four."""
-        if sum(replica["up"] for replica in self.ask("status")["replicas"]) != REPLICAS:
+        if not all(replica["up"] for replica in self.ask("status")["replicas"]):
             raise self.server.failure("lost a replica")
+
+    def cluster(self, name: str = "splitbft") -> Cluster:
+        """It, loaded by our own client."""
+        return Cluster(name, self.command("bench"), self.check, self.await_level)
+
+    def gateway(self, programs: Path) -> Cluster:
+        """It, loaded through its gateway by etcd's client."""
+        load = etcd_load(programs, [self.ask("status")["gateway"]])
+        return Cluster("gateway", load, self.check, self.await_level)
+
+    def revision(self) -> int:
+        """The store's revision, to which each put adds one."""
+        return int(self.ask("get", "none/", "--prefix", "--count-only")["revision"])
 
     def stop_a_backup(self, how: signal.Signals) -> tuple[int, Path]:
         """End a replica that is not the primary. Returns its id and its directory."""
@@ -233,6 +318,5 @@ def dev(program: Path, directory: Path, *options: str) -> Iterator[Dev]:
 @contextmanager
 def splitbft(program: Path, directory: Path, *options: str) -> Iterator[Cluster]:
     """The cluster that `splitbft dev` runs."""
-    with dev(program, directory, *options) as cluster:
-        load = cluster.command("bench", "--workload=put")
-        yield Cluster("splitbft", load, cluster.check, cluster.await_level)
+    with dev(program, directory, *options) as running:
+        yield running.cluster()

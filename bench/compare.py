@@ -1,151 +1,131 @@
-"""Compare SplitBFT's puts with etcd's, on this machine and in one run. `make bench` runs this."""
+"""Measure SplitBFT against its speed targets, beside etcd, on this machine and in one run."""
 
 import argparse
 import os
-import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import clusters
+import costs
+import curve
 import harness
-from clusters import Cluster, Load, Sample
-from harness import TARGET, note, print_rows, verdict
+import lifetime
+import papers
+import rates
+import rounds
+import sizes
+from clusters import BenchError
+from harness import TARGET, note
+from report import Row, print_targets
+from setting import ETCD_PROGRAMS, Setting
 
-# At 8,192 in flight etcd refuses puts with "too many requests".
-ETCD_LOADS = [Load(count, links) for count in (64, 256, 1024, 2048, 4096) for links in (1, 4)]
+BENCH = Path(__file__).resolve().parent
+SECONDS = 2
+MOST_DISTANT_ROUNDS = 3
+# These need no root, cannot change this machine's network, and leave no process behind.
+UNSHARE = "unshare --map-root-user --net --mount --pid --fork --mount-proc --kill-child"
 
-
-class Goal(NamedTuple):
-    """The loads to try SplitBFT at, and the targets for it as ratios to etcd."""
-
-    loads: Sequence[Load]
-    least_rate: float
-    most_latency: float
-
-
-OWN_CLIENT = Goal([Load(count) for count in (1024, 2048, 4096, 8192, 16384)], 3, 4)
-
-# Lets one cluster finish its background work before the other is measured.
-SETTLE_SECONDS = 0.5
-
-
-def measure(cluster: Cluster, load: Load, seconds: float) -> Sample:
-    """Take one sample, and show it as progress."""
-    time.sleep(SETTLE_SECONDS)
-    sample = cluster.measure(load, seconds)
-    note(
-        f"  {cluster.name:<14} {load!s:<32} {sample.ops_per_second:>9,.0f} puts/s"
-        f"   p50 {sample.p50_ms:7.2f} ms   p99 {sample.p99_ms:7.2f} ms"
-    )
-    return sample
+# A part yields rows of the table of targets, or prints tables of its own.
+Part = Callable[[Setting], Iterable[Row] | None]
 
 
-def best_load(cluster: Cluster, loads: Sequence[Load], seconds: float) -> Load:
-    """The load with the highest rate. These samples only choose: a best of many is biased."""
-    return max(loads, key=lambda load: measure(cluster, load, seconds).ops_per_second)
-
-
-def alternate(
-    entrants: Sequence[tuple[Cluster, Load]], rounds: int, seconds: float
-) -> list[list[Sample]]:
-    """Each entrant's samples. They take turns, so a drift in the machine's speed hits both."""
-    turns = [[measure(cluster, load, seconds) for cluster, load in entrants] for _ in range(rounds)]
-    return [list(samples) for samples in zip(*turns, strict=True)]
-
-
-def spread(values: Sequence[float], digits: int) -> str:
-    """The median, then the range."""
-    median, low, high = (f"{pick(values):,.{digits}f}" for pick in (statistics.median, min, max))
-    return f"{median} ({low} to {high})"
-
-
-def print_table(
-    title: str, entrants: Sequence[tuple[Cluster, Load]], results: Sequence[Sequence[Sample]]
-) -> None:
-    """One row for each cluster."""
-    rows = [[title, "puts/s", "p50 ms", "p99 ms", ""]]
-    for (cluster, load), samples in zip(entrants, results, strict=True):
-        rates, medians, tails = zip(*samples, strict=True)
-        rows.append(
-            [cluster.name, spread(rates, 0), spread(medians, 2), spread(tails, 2), str(load)]
-        )
-    print_rows(rows)
-
-
-def ratio(results: Sequence[Sequence[Sample]], field: str) -> float:
-    """The second cluster's median over the first's."""
-    theirs, ours = (
-        statistics.median(float(getattr(sample, field)) for sample in samples)
-        for samples in results
-    )
-    return ours / theirs
-
-
-def compare(etcd: Cluster, splitbft: Cluster, goal: Goal, rounds: int, seconds: float) -> None:
-    """Find each cluster's best load, measure both there and with a lone put, and report."""
-    # SplitBFT is faster until its history fills and it starts to compact, which would both
-    # flatter it and favour whichever load came first in the sweep.
-    note("Filling each cluster's history")
-    measure(etcd, Load(1024, 1), 2.5 * seconds)
-    measure(splitbft, Load(1024), 2.5 * seconds)
-    note("Finding each cluster's best load")
-    saturated = [
-        (etcd, best_load(etcd, ETCD_LOADS, seconds / 2)),
-        (splitbft, best_load(splitbft, goal.loads, seconds / 2)),
+def distance(setting: Setting) -> None:
+    """Run distant.py in namespaces of its own, on the network that the torture test lays."""
+    command = [*UNSHARE.split(), sys.executable, str(BENCH / "distant.py")]
+    command += [f"--splitbft={setting.program}", f"--dir={setting.directory}"]
+    command += [
+        f"--rounds={min(setting.rounds, MOST_DISTANT_ROUNDS)}",
+        f"--seconds={setting.seconds}",
     ]
-    note("Measuring at those loads")
-    saturated_results = alternate(saturated, rounds, seconds)
-    note("Measuring a lone put")
-    lone = [(etcd, Load(1, 1)), (splitbft, Load(1))]
-    lone_results = alternate(lone, rounds, seconds / 3)
-
-    print(
-        f"\n{clusters.VALUE_BYTES}-byte puts over {clusters.KEYS:,} keys. "
-        f"{clusters.ETCD_MEMBERS} etcd members without TLS, and {clusters.REPLICAS} SplitBFT "
-        f"replicas without a TEE.\nBoth sync to one disk, and share {os.cpu_count()} cores with "
-        f"their load. Medians of {rounds} rounds, lowest to highest in brackets."
-    )
-    print_table("Saturated", saturated, saturated_results)
-    print_table("Lone put", lone, lone_results)
-    rate, latency = ratio(saturated_results, "ops_per_second"), ratio(lone_results, "p50_ms")
-    print(
-        f"\nSaturated rate: {rate:.2f} times etcd's "
-        f"(target: at least {goal.least_rate}, {verdict(rate >= goal.least_rate)})"
-        f"\nLone put's p50: {latency:.2f} times etcd's "
-        f"(target: at most {goal.most_latency}, {verdict(latency <= goal.most_latency)})"
-    )
+    environment = os.environ | {"PYTHONPATH": str(BENCH.parent / "torture")}
+    if subprocess.run(command, env=environment, check=False).returncode != 0:
+        raise BenchError("the run in network namespaces failed, as it says above")
 
 
-def parse_options(description: str | None) -> argparse.Namespace:
-    """Read the command line, and check its limits."""
-    parser = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
-    parser.add_argument("--rounds", type=int, default=5, help="rounds for each figure, 1 to 20")
+def parts(plot: Path) -> dict[str, Part]:
+    """Every part, in the order of a whole run."""
+    return {
+        "puts": rates.puts,
+        "large": rates.large_puts,
+        "reads": rates.reads,
+        "keys": rates.many_keys,
+        "failover": lifetime.failover,
+        "idle": lifetime.idle,
+        "start": lifetime.start,
+        "curve": lambda setting: curve.latency(setting, plot),
+        "costs": costs.costs,
+        "distance": distance,
+        "papers": papers.papers,
+        "sizes": sizes.sizes,
+    }
+
+
+def run(chosen: dict[str, Part], setting: Setting) -> list[str]:
+    """Run each part and print its rows, whatever became of the others. Names those that failed."""
+    table, failed = [], []
+    for name, part in chosen.items():
+        note(f"\nPart: {name}")
+        rows, began = [], time.monotonic()
+        try:
+            for row in part(setting) or ():
+                rows.append(row)
+        except (BenchError, OSError, subprocess.TimeoutExpired) as error:
+            note(f"error: {error}")
+            failed.append(name)
+        except Exception:  # A mistake in one part must not cost a long run the others.
+            traceback.print_exc()
+            failed.append(name)
+        if rows:
+            print_targets(f"Targets: {name}", rows)
+        table.append(rows)
+        note(f"\nPart {name} took {time.monotonic() - began:.0f} s")
+    if sum(map(bool, table)) > 1:
+        print_targets("Targets", [row for rows in table for row in rows])
+    return failed
+
+
+def parse_options() -> argparse.Namespace:
+    """Read the command line. `only` becomes the parts themselves."""
+    plot = TARGET / "bench" / "latency.svg"
+    names = list(parts(plot))
+    parser = rounds.parser(__doc__, SECONDS)
     parser.add_argument(
-        "--seconds",
-        type=float,
-        default=6,
-        help="length of a saturated round, 1 to 30; a sweep step takes half, a lone round a third",
+        "--only", metavar="PART[,PART]", default=", ".join(names), help="the parts to run"
     )
+    parser.add_argument("--plot", type=Path, default=plot, help="the file for the curve's plot")
     options = harness.parse(parser)
-    if not 1 <= options.rounds <= 20:
-        parser.error("--rounds must be from 1 to 20")
-    if not 1 <= options.seconds <= 30:
-        parser.error("--seconds must be from 1 to 30")
+    asked = [name.strip() for name in options.only.split(",")]
+    if unknown := [name for name in asked if name not in names]:
+        parser.error(f"--only has no part `{unknown[0]}`: choose from {', '.join(names)}")
+    if options.plot.suffix not in (".svg", ".png") or not options.plot.parent.is_dir():
+        parser.error("--plot must name an .svg or .png file in a folder that exists")
+    for program in options.splitbft, ETCD_PROGRAMS / "etcd", ETCD_PROGRAMS / "etcd-load":
+        if not program.is_file():
+            parser.error(f"{program} is missing. `make bench` builds it")
+    options.only = {name: parts(options.plot)[name] for name in asked}
     return options
 
 
 def main() -> None:
     """Run the comparison. A missed target is reported; only an error fails."""
-    options = parse_options(__doc__)
-    with (
-        harness.workspace(options.dir) as directory,
-        clusters.etcd(TARGET / "bench", directory) as etcd,
-        clusters.splitbft(options.splitbft, directory) as splitbft,
-    ):
-        compare(etcd, splitbft, OWN_CLIENT, options.rounds, options.seconds)
+    options = parse_options()
+    with harness.workspace(options.dir) as directory:
+        version = clusters.output_of([str(ETCD_PROGRAMS / "etcd"), "--version"]).split()[2]
+        print(
+            f"{clusters.REPLICAS} diverse replicas without a TEE, beside {clusters.ETCD_MEMBERS} "
+            f"members of etcd {version} without TLS. Both sync to one disk, and share "
+            f"{os.cpu_count()} cores with their load.\nFigures are medians, with the range in "
+            f"brackets. Rounds: {options.rounds}, of {options.seconds:g} s when saturated.",
+            flush=True,
+        )
+        setting = Setting(options.splitbft, directory.resolve(), options.rounds, options.seconds)
+        failed = run(options.only, setting)
+    if failed:
+        sys.exit(f"error: some parts failed. Run them again with --only {','.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -2,43 +2,56 @@
 
 import argparse
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import clusters
 import harness
-from clusters import Load
-from compare import alternate, measure, parse_options, print_table, ratio
-from harness import note, verdict
+import rounds
+from clusters import Cluster, Load
+from harness import print_rows, verdict
+from report import ratio, spread
+from rounds import Series, alternate, fill_history
 
 MIXES = ("rust", "diverse", "c", "assemblyscript")
 SATURATED = Load(8192)
+SECONDS = 6
+
+
+def print_table(title: str, results: Sequence[Series]) -> None:
+    """One row for each cluster."""
+    rows = [[title, "puts/s", "p50 ms", "p99 ms", ""]]
+    for it in results:
+        rows.append([it.name, spread(it.rates), spread(it.p50s), spread(it.p99s), str(it.load)])
+    print_rows(rows)
 
 
 def compare(
-    entrants: list[clusters.Cluster], targets: dict[str, float], options: argparse.Namespace
+    entrants: list[Cluster], targets: dict[str, float], options: argparse.Namespace
 ) -> None:
     """Measure the clusters in turns, saturated and with a lone put, and report."""
-    note("Filling each cluster's history")
     for cluster in entrants:
-        measure(cluster, SATURATED, 2.5 * options.seconds)
-    saturated, lone = ([(cluster, load) for cluster in entrants] for load in (SATURATED, Load(1)))
-    saturated_results = alternate(saturated, options.rounds, options.seconds)
-    lone_results = alternate(lone, options.rounds, options.seconds / 3)
+        fill_history(cluster)
+    saturated = alternate([(it, SATURATED) for it in entrants], options.rounds, options.seconds)
+    lone = alternate([(it, Load(1)) for it in entrants], options.rounds, options.seconds / 3)
 
     print(
         f"\n{clusters.REPLICAS} replicas without a TEE share {os.cpu_count()} cores with their "
         f"load. Medians of {options.rounds} rounds, lowest to highest in brackets."
     )
-    print_table("Saturated", saturated, saturated_results)
-    print_table("Lone put", lone, lone_results)
+    print_table("Saturated", saturated)
+    print_table("Lone put", lone)
     print()
-    for cluster, samples in zip(entrants[1:], saturated_results[1:], strict=True):
-        share, least = (
-            ratio([saturated_results[0], samples], "ops_per_second"),
-            targets.get(cluster.name),
-        )
+    first, *others = saturated
+    for other in others:
+        share, least = ratio(other.rates, first.rates), targets.get(other.name)
         target = f" (target: {least}, {verdict(share >= least)})" if least else ""
-        print(f"{cluster.name}: {share:.2f} of {entrants[0].name}'s rate{target}")
+        print(f"{other.name}: {share:.2f} of {first.name}'s rate{target}")
+
+
+def parse_options(description: str | None) -> argparse.Namespace:
+    """Read the command line."""
+    return harness.parse(rounds.parser(description, SECONDS))
 
 
 def compare_variants(

@@ -1,6 +1,7 @@
 """What /proc says of this machine's processes."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,39 @@ def running() -> list[Process]:
             seconds = (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK")
             found.append(Process(int(folder.name), int(stat[1]), int(stat[2]), seconds, words))
     return found
+
+
+def descendants(pid: int) -> list[Process]:
+    """A process's children, their children, and so on."""
+    everyone, found, parents = running(), [], {pid}
+    while children := [process for process in everyone if process.parent in parents]:
+        found += children
+        parents = {child.pid for child in children}
+    return found
+
+
+def exact_cpu_seconds(pid: int) -> float:
+    """The time of all its threads, past and present. /proc has that only in ticks of 10 ms."""
+    # The clock that clock_getcpuclockid(3) names, which Python lacks.
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def private_figures(pid: int, file: str) -> dict[str, int]:
+    """The named numbers in a file that the kernel guards as it does the process's memory."""
+    path = Path(f"/proc/{pid}/{file}")
+    try:
+        lines = [line.split() for line in path.read_text().splitlines()]
+    except PermissionError:
+        raise PermissionError(
+            f"only root may read {path}, since keeps make themselves non-dumpable. "
+            "Run this part as root"
+        ) from None
+    return {name[:-1]: int(number) for name, number, *_ in lines if name.endswith(":")}
+
+
+def proportional_bytes(pid: int) -> int:
+    """Its resident memory, with each shared page divided among those that share it: its PSS."""
+    return private_figures(pid, "smaps_rollup")["Pss"] * 1024
 
 
 def resident_bytes(pid: int) -> int:

@@ -18,7 +18,7 @@ import harness
 from clusters import BenchError, Dev
 from endurance import FILLERS, PATIENCE_SECONDS, PUTS_PER_TXN
 from harness import MIB, note, wait_until
-from processes import running
+from processes import descendants
 
 FACTOR = 10
 # Linear work gives 10, n log n about 12, and quadratic work 100.
@@ -43,12 +43,10 @@ def total(costs: Sequence[Cost]) -> Cost:
 
 def servers() -> dict[int, Cost]:
     """What each running descendant of this process has cost so far."""
-    everyone, found, parents = running(), {}, {os.getpid()}
-    while children := [process for process in everyone if process.parent in parents]:
-        for child in children:
-            peak = Path(f"/proc/{child.pid}/status").read_text().partition("VmHWM:")[2].split()
-            found[child.pid] = Cost(child.cpu_seconds, int(peak[0]) / 1024 if peak else 0)
-        parents = {child.pid for child in children}
+    found = {}
+    for child in descendants(os.getpid()):
+        peak = Path(f"/proc/{child.pid}/status").read_text().partition("VmHWM:")[2].split()
+        found[child.pid] = Cost(child.cpu_seconds, int(peak[0]) / 1024 if peak else 0)
     return found
 
 

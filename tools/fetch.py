@@ -122,6 +122,8 @@ PINS = {
     "postgresql": Tool(install_from_conda_forge, ("postgresql==18.6",)),
     "kubernetes": Tool(install_from_conda_forge, ("kubernetes-server==1.34.3",)),
     "cryptography": Tool(install_from_pypi, ("cryptography==50.0.2",)),
+    # The last series that runs on Python 3.10.
+    "matplotlib": Tool(install_from_pypi, ("matplotlib==3.10.7",)),
     "rattler": Tool(install_from_pypi, ("py-rattler==0.30.0",)),
 }
 
