@@ -3,8 +3,9 @@
 use super::Error;
 use super::driver::{Inbound, Inbox};
 use crate::event::Event;
-use borsh::BorshDeserialize;
-use futures_util::StreamExt;
+use futures_util::future::{self, BoxFuture};
+use futures_util::stream::BoxStream;
+use futures_util::{Sink, SinkExt, Stream, StreamExt, sink};
 use splitbft_channels::TlsKey;
 use splitbft_evidence::{Evidence, Opening};
 use splitbft_wire::Signature;
@@ -12,41 +13,91 @@ use splitbft_wire::frame::{self, Hello, Input, Output};
 use splitbft_wire::limits::MAX_FRAME;
 use splitbft_wire::roster::Compartment;
 use std::io;
+use std::pin::Pin;
 use std::process::Stdio;
 use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
+use tokio_util::codec::LengthDelimitedCodec;
 
 /// Execution's frames are large, and each time its pipe fills costs two context switches.
 #[cfg(target_os = "linux")]
 const EXECUTION_PIPE: usize = 1 << 20;
 
-type Outputs = FramedRead<ChildStdout, LengthDelimitedCodec>;
+type Inputs = Pin<Box<dyn Sink<Vec<u8>, Error = io::Error> + Send>>;
+type Outputs = BoxStream<'static, io::Result<Output>>;
 
 /// Takes runs of encoded input frames.
 pub type KeepSender = mpsc::UnboundedSender<Vec<u8>>;
 
 /// How to start a keep.
-pub struct Launch {
-    pub command: Command,
-    /// The module, for a keep that takes it as its first frame.
-    pub module: Option<Vec<u8>>,
+pub struct Launch(BoxFuture<'static, io::Result<(Evidence, Inputs, Outputs)>>);
+
+impl Launch {
+    /// `module` is for a keep that takes it as its first frame.
+    pub fn process(compartment: Compartment, command: Command, module: Option<Vec<u8>>) -> Self {
+        Self(Box::pin(start_process(compartment, command, module)))
+    }
+
+    /// A compartment that the caller runs itself, as only the benchmark's unsplit replica does.
+    #[doc(hidden)]
+    pub fn running(
+        evidence: Evidence,
+        inputs: impl Sink<Vec<u8>, Error = io::Error> + Send + 'static,
+        outputs: impl Stream<Item = Output> + Send + 'static,
+    ) -> Self {
+        let inputs: Inputs = Box::pin(inputs);
+        Self(Box::pin(future::ok((evidence, inputs, outputs.map(Ok).boxed()))))
+    }
+}
+
+async fn start_process(
+    compartment: Compartment,
+    mut command: Command,
+    module: Option<Vec<u8>>,
+) -> io::Result<(Evidence, Inputs, Outputs)> {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+    let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+    #[cfg(target_os = "linux")]
+    if compartment == Compartment::Execution {
+        // The kernel may refuse a user who has many large pipes, which costs only speed.
+        let _ = rustix::pipe::fcntl_setpipe_size(&stdin, EXECUTION_PIPE);
+        let _ = rustix::pipe::fcntl_setpipe_size(&stdout, EXECUTION_PIPE);
+    }
+    let mut frames = LengthDelimitedCodec::builder()
+        .little_endian()
+        .max_frame_length(MAX_FRAME)
+        .new_read(stdout);
+    if let Some(module) = module {
+        // A keep that has ended says why in its first frame, or on stderr.
+        let _ = stdin.write_all(&splitbft_wire::encode(&module)).await;
+    }
+    let opening: Opening = borsh::from_slice(&receive(&mut frames).await?)?;
+    let origin = opening.map_err(io::Error::other)?;
+    let hello: Hello = borsh::from_slice(&receive(&mut frames).await?)?;
+    if hello.compartment != compartment {
+        return Err(io::Error::other(format!("its module is a {}", hello.compartment.name())));
+    }
+    // This holds the child, so dropping it kills the keep.
+    let inputs = sink::unfold((child, stdin), |(child, mut stdin), run: Vec<u8>| async move {
+        stdin.write_all(&run).await.map(|()| (child, stdin))
+    });
+    let outputs = frames.map(|frame| borsh::from_slice(&frame?));
+    Ok((origin.with(hello), Box::pin(inputs), outputs.boxed()))
+}
+
+async fn receive<T>(from: &mut (impl Stream<Item = io::Result<T>> + Unpin)) -> io::Result<T> {
+    from.next().await.ok_or_else(|| io::Error::other("its process ended"))?
 }
 
 pub struct Keep {
     pub evidence: Evidence,
     pub binding: Signature,
     compartment: Compartment,
-    child: Child,
-    inputs: ChildStdin,
+    inputs: Inputs,
     outputs: Outputs,
-}
-
-async fn receive<T: BorshDeserialize>(outputs: &mut Outputs) -> io::Result<T> {
-    let frame = outputs.next().await.ok_or_else(|| io::Error::other("its process ended"))?;
-    borsh::from_slice(&frame?)
 }
 
 impl Keep {
@@ -57,44 +108,16 @@ impl Keep {
         key: &TlsKey,
     ) -> Result<Self, Error> {
         let failed = |cause| Error::Keep { compartment, cause };
-        let mut keep = Self::launch(compartment, launch).await.map_err(failed)?;
+        let (evidence, inputs, outputs) = launch.0.await.map_err(failed)?;
+        let mut keep = Self { evidence, binding: [0; 64], compartment, inputs, outputs };
         keep.bind(key).await.map_err(failed)?;
         Ok(keep)
-    }
-
-    async fn launch(compartment: Compartment, launch: Launch) -> io::Result<Self> {
-        let Launch { mut command, module } = launch;
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-        let (mut inputs, stdout) =
-            child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        #[cfg(target_os = "linux")]
-        if compartment == Compartment::Execution {
-            // The kernel may refuse a user who has many large pipes, which costs only speed.
-            let _ = rustix::pipe::fcntl_setpipe_size(&inputs, EXECUTION_PIPE);
-            let _ = rustix::pipe::fcntl_setpipe_size(&stdout, EXECUTION_PIPE);
-        }
-        let mut outputs = LengthDelimitedCodec::builder()
-            .little_endian()
-            .max_frame_length(MAX_FRAME)
-            .new_read(stdout);
-        if let Some(module) = module {
-            // A keep that has ended says why in its first frame, or on stderr.
-            let _ = inputs.write_all(&splitbft_wire::encode(&module)).await;
-        }
-        let origin = receive::<Opening>(&mut outputs).await?.map_err(io::Error::other)?;
-        let hello: Hello = receive(&mut outputs).await?;
-        let evidence = origin.with(hello);
-        if hello.compartment != compartment {
-            return Err(io::Error::other(format!("its module is a {}", hello.compartment.name())));
-        }
-        Ok(Self { evidence, binding: [0; 64], compartment, child, inputs, outputs })
     }
 
     async fn bind(&mut self, key: &TlsKey) -> io::Result<()> {
         let mut bytes = Vec::new();
         frame::put(&mut bytes, &Input::Bind(key.binding_digest(&self.evidence)));
-        self.inputs.write_all(&bytes).await?;
+        self.inputs.send(bytes).await?;
         self.binding = match receive(&mut self.outputs).await? {
             Output::Bound(signature) => signature,
             other => return Err(io::Error::other(format!("it answered {other:?}"))),
@@ -104,13 +127,12 @@ impl Keep {
 
     /// Hands the pipes to a task. Reads and writes go on side by side, or full pipes would deadlock.
     pub fn spawn(self, tasks: &mut JoinSet<()>, inbox: Inbox) -> KeepSender {
-        let Self { compartment, child, mut inputs, mut outputs, .. } = self;
+        let Self { compartment, mut inputs, mut outputs, .. } = self;
         let (sender, mut queue) = mpsc::unbounded_channel::<Vec<u8>>();
         tasks.spawn(async move {
-            let _killed_on_drop = child;
             let write = async {
                 while let Some(frames) = queue.recv().await {
-                    inputs.write_all(&frames).await?;
+                    inputs.send(frames).await?;
                 }
                 Ok(())
             };

@@ -123,7 +123,8 @@ pub fn launch(compartment: Compartment, choice: &Choice, backend: Backend) -> io
     };
     command.env_remove("SPLITBFT_CLUSTER");
     let module = (backend == Backend::GramineSgx).then(|| module(compartment, choice));
-    Ok(Launch { command, module: module.transpose().map_err(io::Error::other)?.map(Vec::from) })
+    let module = module.transpose().map_err(io::Error::other)?.map(Vec::from);
+    Ok(Launch::process(compartment, command, module))
 }
 
 /// Runs the very binary that this process runs, even once its file has been replaced or removed.
