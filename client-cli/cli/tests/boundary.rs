@@ -40,3 +40,8 @@ fn nothing_shipped_imports_the_simulator_or_its_weak_modules() {
         assert_eq!(importer, "simulator");
     }
 }
+
+#[test]
+fn nothing_imports_the_benchmarks_replica_which_has_no_keeps() {
+    assert_eq!(imports().into_iter().find(|(_, imported)| imported == "bench"), None);
+}

@@ -101,7 +101,8 @@ pub fn run(handle: i32, entry: EntryPoint, input: &[u8], call: &mut Call) -> u32
 }
 
 /// The runner's callback: the two arguments are at the start of the scratch.
-#[cfg_attr(target_arch = "wasm32", unsafe(no_mangle))]
+#[cfg(target_arch = "wasm32")]
+#[unsafe(no_mangle)]
 pub extern "C" fn splitbft_service(service: u32, a_length: usize, b_length: usize) -> i64 {
     let (call, scratch) = RUNNING.get().expect("the runner calls back only inside a run");
     // SAFETY: the innermost `run` lent both and is waiting for the runner. A run that this service
@@ -113,5 +114,20 @@ pub extern "C" fn splitbft_service(service: u32, a_length: usize, b_length: usiz
         Served::Nothing => -1,
         Served::Stop => -2,
         Served::Bytes(result) => (result.len() as i64) << 32 | result.as_ptr() as i64,
+    }
+}
+
+/// The callback of a native runner, which only the benchmark has. `None` stops the application.
+///
+/// # Safety
+/// Only the innermost run may call it, and the result lasts until that run's next call or its end.
+#[cfg(not(target_arch = "wasm32"))]
+pub unsafe fn splitbft_service<'a>(service: u32, a: &[u8], b: &[u8]) -> Option<Option<&'a [u8]>> {
+    let (call, _) = RUNNING.get().expect("the runner calls back only inside a run");
+    // SAFETY: the innermost `run` lent it and is waiting for the runner.
+    match unsafe { &mut *call.cast::<Call>() }.serve(service, a, b) {
+        Served::Nothing => Some(None),
+        Served::Stop => None,
+        Served::Bytes(result) => Some(Some(result)),
     }
 }
