@@ -133,6 +133,9 @@ STORE = {
     "bench's keys": Past(f"bench --keys {MANY}", USAGE, "1000000"),
     "bench's calls": Past(f"bench --in-flight {MANY}", USAGE, "65536"),
     "bench's time": Past(f"bench --seconds {MANY}", USAGE, "3600"),
+    "bench's rate": Past(f"bench --rate {MANY}", USAGE, "10000000"),
+    "bench's clients": Past(f"bench --clients {MANY}", USAGE, "150"),
+    "bench's warehouses": Past(f"bench --warehouses {MANY}", USAGE, "100"),
 }
 
 APPLICATIONS = {
