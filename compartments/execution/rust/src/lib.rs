@@ -6,7 +6,6 @@ mod epoch;
 mod grants;
 mod idempotency;
 mod import;
-mod key;
 mod ledger;
 mod management;
 mod map;

@@ -1,13 +1,17 @@
 //! The one ordered map that holds all replicated state, with a journal of the batch's writes.
 
-use crate::key::Key;
+mod key;
+mod page;
+mod pages;
+
+pub use key::compare;
+pub use page::key_of;
+
+use page::{Item, entry_of};
+use pages::Pages;
 use splitbft_wire::encode_into;
 use splitbft_wire::limits::ENTRY_OVERHEAD;
-use std::collections::BTreeMap;
-use std::ops::Bound;
-
-/// A short value lies in the tree's node too, so the sweep reads memory in order.
-type Bytes = smallvec::SmallVec<[u8; 36]>;
+use std::borrow::Cow;
 
 /// The tags of a record's items.
 pub const DELETE: u8 = 0;
@@ -20,49 +24,69 @@ pub struct Usage {
     pub bytes: u64,
 }
 
-#[derive(Debug, Default, PartialEq, Eq)]
+/// The usage of each table, and the logical size of all.
+struct Census {
+    tables: Vec<Usage>,
+    bytes: u64,
+}
+
+impl Default for Census {
+    fn default() -> Self {
+        Self { tables: vec![Usage::default(); 256], bytes: 0 }
+    }
+}
+
+impl Census {
+    fn count(&mut self, item: &[u8], sign: i8) {
+        let (key, value) = entry_of(item);
+        let size = ((key.len() + value.len()) as u64 + ENTRY_OVERHEAD) as i64 * i64::from(sign);
+        let table = &mut self.tables[key.first().map_or(0, |table| usize::from(*table))];
+        table.entries = table.entries.strict_add_signed(sign.into());
+        table.bytes = table.bytes.strict_add_signed(size);
+        self.bytes = self.bytes.strict_add_signed(size);
+    }
+}
+
+#[derive(Default)]
 pub struct Map {
-    entries: BTreeMap<Key, Bytes>,
-    usage: BTreeMap<u8, Usage>,
+    pages: Pages,
+    census: Census,
     /// The batch's writes so far, as record items.
     journal: Vec<u8>,
-    /// For each write since `keep`: where its item starts, and the value that it replaced.
-    undo: Vec<(usize, Option<Bytes>)>,
+    /// For each write since `keep`: where its item starts, and the Put that it replaced.
+    undo: Vec<(usize, Option<Item>)>,
 }
 
 impl Map {
     pub fn get(&self, key: &[u8]) -> Option<&[u8]> {
-        self.entries.get(&key.into()).map(AsRef::as_ref)
+        self.pages.get(key)
     }
 
-    /// The entries from `start` up to, but without, `end`.
-    pub fn range<'a>(
-        &'a self,
-        start: &[u8],
-        end: Option<&[u8]>,
-    ) -> impl DoubleEndedIterator<Item = (&'a [u8], &'a [u8])> + use<'a> {
-        let end = end.map_or(Bound::Unbounded, |end| Bound::Excluded(Key::from(end.max(start))));
-        let range = self.entries.range((Bound::Included(Key::from(start)), end));
-        range.map(|(key, value)| (key.bytes(), value.as_ref()))
+    /// For reading in order.
+    pub fn entries(&self) -> &Pages {
+        &self.pages
     }
 
     pub fn usage(&self, table: u8) -> Usage {
-        self.usage.get(&table).copied().unwrap_or_default()
+        self.census.tables[usize::from(table)]
     }
 
     pub fn total_bytes(&self) -> u64 {
-        self.usage.values().map(|usage| usage.bytes).sum()
+        self.census.bytes
     }
 
     pub fn put(&mut self, key: &[u8], value: &[u8]) {
-        let old = self.replace(key, Some(value));
-        self.undo.push((self.journal.len(), old));
-        encode_into(&mut self.journal, &(PUT, key, value));
+        let mut journal = std::mem::take(&mut self.journal);
+        let start = journal.len();
+        encode_into(&mut journal, &(PUT, key, value));
+        let old = self.insert(journal[start..].into());
+        self.undo.push((start, old));
+        self.journal = journal;
     }
 
     /// Deleting an absent key is no write.
     pub fn delete(&mut self, key: &[u8]) {
-        if let old @ Some(_) = self.replace(key, None) {
+        if let old @ Some(_) = self.remove(key) {
             self.undo.push((self.journal.len(), old));
             encode_into(&mut self.journal, &(DELETE, key));
         }
@@ -82,9 +106,10 @@ impl Map {
     pub fn undo_from(&mut self, length: usize) {
         while let Some((start, old)) = self.undo.pop_if(|(start, _)| *start >= length) {
             let item = self.journal.split_off(start);
-            let (key, _) = splitbft_wire::frame::take(&item[1..]).expect("an item holds its key");
-            // Moved, not copied: a delete costs the same fuel whatever the value's size.
-            self.swap(key, old);
+            match old {
+                Some(old) => self.insert(old.into_vec().into()),
+                None => self.remove(key_of(&item)),
+            };
         }
     }
 
@@ -97,26 +122,14 @@ impl Map {
         std::mem::take(&mut self.journal)
     }
 
-    /// Sets or removes an entry past the journal, and returns the old value.
-    pub fn replace(&mut self, key: &[u8], value: Option<&[u8]>) -> Option<Bytes> {
-        self.swap(key, value.map(Bytes::from_slice))
+    /// Stores an encoded Put past the journal, and returns the one that had its key.
+    pub fn insert(&mut self, item: Cow<[u8]>) -> Option<Item> {
+        self.census.count(&item, 1);
+        self.pages.insert(item).inspect(|old| self.census.count(old, -1))
     }
 
-    fn swap(&mut self, key: &[u8], value: Option<Bytes>) -> Option<Bytes> {
-        let usage = self.usage.entry(key.first().copied().unwrap_or_default()).or_default();
-        let size = |value: &[u8]| (key.len() + value.len()) as u64 + ENTRY_OVERHEAD;
-        let old = match value {
-            Some(value) => {
-                usage.entries += 1;
-                usage.bytes += size(&value);
-                self.entries.insert(key.into(), value)
-            }
-            None => self.entries.remove(&key.into()),
-        };
-        if let Some(old) = &old {
-            usage.entries -= 1;
-            usage.bytes -= size(old);
-        }
-        old
+    /// Removes an entry past the journal, and returns it as a Put.
+    pub fn remove(&mut self, key: &[u8]) -> Option<Item> {
+        self.pages.remove(key).inspect(|old| self.census.count(old, -1))
     }
 }

@@ -1,6 +1,6 @@
 //! Records: each batch's writes and a stretch of the sweep, sealed and chained.
 
-use crate::map::{DELETE, Map, PUT};
+use crate::map::{DELETE, Map, PUT, key_of};
 use borsh::{BorshDeserialize, BorshSerialize};
 use splitbft_wire::frame::take;
 use splitbft_wire::record::{Record, RecordHeader};
@@ -78,14 +78,21 @@ impl Chain {
         if sweep.cursor.is_empty() {
             sweep.pass_base = self.head;
         }
-        for (key, value) in map.range(&sweep.cursor, None) {
-            if sweep.balance <= 0 {
-                sweep.cursor = key.to_vec();
-                return;
+        for (page, first) in map.entries().pages_from(&sweep.cursor) {
+            let run = page.run(first);
+            if run.len() as i64 <= sweep.balance {
+                items.extend_from_slice(run);
+                sweep.balance -= run.len() as i64;
+                continue;
             }
-            let start = items.len();
-            encode_into(items, &(PUT, key, value));
-            sweep.balance -= (items.len() - start) as i64;
+            for item in (first..page.len()).map(|index| page.item(index)) {
+                if sweep.balance <= 0 {
+                    sweep.cursor = key_of(item).to_vec();
+                    return;
+                }
+                items.extend_from_slice(item);
+                sweep.balance -= item.len() as i64;
+            }
         }
         sweep.cursor.clear();
         sweep.balance = 0;
@@ -111,13 +118,13 @@ impl Chain {
             items = match items.split_first()? {
                 (&DELETE, item) => {
                     let (key, rest) = take(item)?;
-                    map.replace(key, None);
+                    map.remove(key);
                     rest
                 }
                 (&PUT, item) => {
-                    let (key, rest) = take(item)?;
-                    let (value, rest) = take(rest)?;
-                    map.replace(key, Some(value));
+                    let (_key, rest) = take(item)?;
+                    let (_value, rest) = take(rest)?;
+                    map.insert(items[..items.len() - rest.len()].into());
                     (map.total_bytes() <= max_bytes).then_some(rest)?
                 }
                 (&END, sweep) => {

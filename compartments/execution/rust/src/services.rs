@@ -3,7 +3,7 @@
 mod storage;
 
 use crate::applications::{Ending, Turn, ceiling};
-use crate::tables::{self, APPLICATIONS, Application, DATA, FullKey, PRINCIPALS};
+use crate::tables::{APPLICATIONS, Application, FullKey, PRINCIPALS};
 use crate::{grants, principals, runner};
 use splitbft_app::interface::{
     Access, DONE, EntryPoint, MAX_DEPTH, MAX_PUBLISHED, PUBLISH_OVERHEAD, REFUSED, Service, Usage,
@@ -27,6 +27,18 @@ pub fn charge(bytes: usize) {
 
 fn within(length: usize, limit: usize) -> Result<(), Outcome> {
     if length <= limit { Ok(()) } else { Err(Outcome::TooLarge) }
+}
+
+type Range<'a> = (&'a [u8], Option<&'a [u8]>, &'a [u8]);
+
+/// A range's start and end, and what follows them. Every request to the store has some, so they
+/// are decoded in place.
+fn take_range(bytes: &[u8]) -> Option<Range<'_>> {
+    match take(bytes)? {
+        (start, [0, rest @ ..]) => Some((start, None, rest)),
+        (start, [1, end @ ..]) => take(end).map(|(end, rest)| (start, Some(end), rest)),
+        _ => None,
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -88,8 +100,8 @@ impl Turn<'_> {
             caller,
             output: Vec::new(),
             fault: None,
-            key: tables::key(DATA, &application.number.to_be_bytes()),
-            result: Vec::new(),
+            key: FullKey::new(),
+            result: Vec::with_capacity(128),
         };
         let status = runner::run(handle, entry, input, &mut call);
         call.turn.running.pop();
@@ -153,7 +165,7 @@ impl Call<'_, '_> {
                 self.turn.published.push(published);
             }
             Service::Get => return self.set_key(a).map(|()| Left::AtKey),
-            Service::Scan => return Ok(self.scan(&decode(a).ok_or(MISUSE)?)),
+            Service::Scan => return self.scan(a).ok_or(MISUSE),
             Service::Time => return self.give(&now),
             Service::Caller => {
                 return self.give(&(&self.caller.principal.name, self.caller.origin));
@@ -175,14 +187,10 @@ impl Call<'_, '_> {
         Ok(Left::InResult)
     }
 
-    /// The store asks this for every request, so it is decoded in place.
     fn covers(&self, question: &[u8]) -> Option<Left> {
         let (access, rest) = question.split_at_checked(1)?;
-        let (access, (start, rest)) = (decode::<Access>(access)?, take(rest)?);
-        let end = match rest {
-            [0] => None,
-            [1, end @ ..] => Some(take(end).filter(|(_, rest)| rest.is_empty())?.0),
-            _ => return None,
+        let (access, (start, end, [])) = (decode::<Access>(access)?, take_range(rest)?) else {
+            return None;
         };
         let covered = grants::covers(self.caller.principal, self.name, access, start, end);
         Some(if covered { Left::InResult } else { Left::Nowhere })

@@ -70,13 +70,24 @@ pub struct CachedReply {
     pub reply: Vec<u8>,
 }
 
-/// Most keys fit without an allocation.
-pub type FullKey = smallvec::SmallVec<[u8; 96]>;
+/// Most keys fit in this, and need no allocation.
+const SHORT_KEY: usize = 64;
+
+pub type FullKey = smallvec::SmallVec<[u8; SHORT_KEY]>;
 
 pub fn key(table: u8, rest: &[u8]) -> FullKey {
-    let mut key = FullKey::from_slice(&[table]);
-    key.extend_from_slice(rest);
-    key
+    joined([table], rest)
+}
+
+#[inline]
+pub fn joined<const N: usize>(prefix: [u8; N], rest: &[u8]) -> FullKey {
+    let mut short = [0; SHORT_KEY];
+    let Some(key) = short.get_mut(..N + rest.len()) else {
+        return FullKey::from_vec([&prefix, rest].concat());
+    };
+    key[..N].copy_from_slice(&prefix);
+    key[N..].copy_from_slice(rest);
+    FullKey::from_buf_and_len(short, N + rest.len())
 }
 
 /// Only Execution writes these tables, and an import counts only once it matches a checkpoint.
@@ -99,13 +110,14 @@ impl Map {
 
     /// The least key that begins with `prefix`.
     pub fn first(&self, prefix: &[u8]) -> Option<FullKey> {
-        let (key, _) = self.range(prefix, None).next()?;
+        let (key, _) = self.entries().ascending(prefix).next()?;
         key.starts_with(prefix).then(|| FullKey::from_slice(key))
     }
 
     /// A table's entries in order, without the table's byte.
     pub fn rows<T: BorshDeserialize>(&self, table: u8) -> impl Iterator<Item = (&[u8], T)> {
-        self.range(&[table], Some(&[table + 1])).map(|(key, value)| (&key[1..], trusted(value)))
+        let entries = self.entries().ascending(&[table]);
+        entries.map_while(move |(key, value)| Some((key.strip_prefix(&[table])?, trusted(value))))
     }
 
     pub fn clock(&self) -> Clock {

@@ -7,7 +7,7 @@ fn chain() -> Chain {
 }
 
 fn contents(map: &Map) -> Vec<(&[u8], &[u8])> {
-    map.range(&[], None).collect()
+    map.entries().ascending(&[]).collect()
 }
 
 /// One batch of appends, overwrites or churn, by `shape`, with some operations undone.

@@ -1,26 +1,27 @@
 //! An application's own part of the map. No key that it names can lie outside it.
 
-use super::{Call, Left, STEP, charge, within};
-use crate::tables::DATA;
-use splitbft_app::interface::{MAX_KEY, MAX_VALUE, SCAN_BUDGET, Scan};
-use splitbft_wire::encode_into;
+use super::{Call, Left, STEP, charge, take_range, within};
+use crate::map::compare;
+use crate::tables::{self, DATA, FullKey};
+use splitbft_app::interface::{MAX_KEY, MAX_VALUE, SCAN_BUDGET};
 use splitbft_wire::limits::MAX_OPERATION_WRITES;
 use splitbft_wire::operation::Outcome;
+use splitbft_wire::{decode, encode_into};
 
 /// The table's byte and the application's number.
 const PREFIX: usize = 5;
 /// What a write counts for beyond its key and value.
 const WRITE_OVERHEAD: usize = 9;
 
-fn prefixed(application: u32, key: &[u8]) -> Vec<u8> {
-    [&[DATA], application.to_be_bytes().as_slice(), key].concat()
+fn prefixed(application: u32, key: &[u8]) -> FullKey {
+    let [a, b, c, d] = application.to_be_bytes();
+    tables::joined([DATA, a, b, c, d], key)
 }
 
 impl Call<'_, '_> {
     pub(super) fn set_key(&mut self, key: &[u8]) -> Result<(), Outcome> {
         within(key.len(), MAX_KEY)?;
-        self.key.truncate(PREFIX);
-        self.key.extend_from_slice(key);
+        self.key = prefixed(self.number, key);
         Ok(())
     }
 
@@ -44,23 +45,37 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn scan(&mut self, scan: &Scan) -> Left {
-        let end = match &scan.end {
-            Some(end) => prefixed(self.number, end),
-            None => prefixed(self.number + 1, &[]),
-        };
-        let mut range = self.turn.map.range(&prefixed(self.number, &scan.start), Some(&end));
-        let mut count = 0u32;
-        self.result.extend(count.to_le_bytes());
-        while count < scan.max_entries && self.result.len() <= SCAN_BUDGET {
-            let next = if scan.descending { range.next_back() } else { range.next() };
-            let Some((key, value)) = next else { break };
-            let value = &value[..value.len().min(scan.max_value as usize)];
-            encode_into(&mut self.result, &(&key[PREFIX..], value));
-            count += 1;
+    pub(super) fn scan(&mut self, question: &[u8]) -> Option<Left> {
+        let (start, end, rest) = take_range(question)?;
+        let (descending, max_entries, max_value): (bool, u32, u32) = decode(rest)?;
+        let low = prefixed(self.number, start);
+        let high =
+            end.map_or_else(|| prefixed(self.number + 1, &[]), |it| prefixed(self.number, it));
+        let (entries, result) = (self.turn.map.entries(), &mut self.result);
+        if descending {
+            let range = entries.descending(&high).take_while(|(key, _)| compare(key, &low).is_ge());
+            list(range, max_entries, max_value, result);
+        } else {
+            let range = entries.ascending(&low).take_while(|(key, _)| compare(key, &high).is_lt());
+            list(range, max_entries, max_value, result);
         }
-        self.result[..4].copy_from_slice(&count.to_le_bytes());
-        charge(STEP * count as usize);
-        Left::InResult
+        Some(Left::InResult)
     }
+}
+
+fn list<'a>(
+    mut range: impl Iterator<Item = (&'a [u8], &'a [u8])>,
+    max_entries: u32,
+    max_value: u32,
+    result: &mut Vec<u8>,
+) {
+    let mut count = 0u32;
+    result.extend(count.to_le_bytes());
+    while count < max_entries && result.len() <= SCAN_BUDGET {
+        let Some((key, value)) = range.next() else { break };
+        encode_into(result, &(&key[PREFIX..], &value[..value.len().min(max_value as usize)]));
+        count += 1;
+    }
+    result[..4].copy_from_slice(&count.to_le_bytes());
+    charge(STEP * count as usize);
 }
