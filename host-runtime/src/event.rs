@@ -8,7 +8,7 @@ use splitbft_wire::link::{FromNode, ToClient, ToHost, ToNode};
 use splitbft_wire::roster::{Compartment, Roster, Rules};
 use splitbft_wire::{Digest, Seat};
 
-/// How often the driver must send [`Event::Tick`].
+/// How often the driver must send [`Event::Tick`], while anything is going on.
 pub const TICK: Millis = 50;
 
 pub type Millis = u64;

@@ -42,6 +42,12 @@ impl Link {
         self.tell(ToNode::Describe, DESCRIBE_TIMEOUT).await
     }
 
+    /// Returns when the link closes, as it does when the node's keeps end. The node says nothing
+    /// unasked, so any word from it ends the wait too.
+    pub async fn closed(&mut self) {
+        self.channel.next().await;
+    }
+
     /// Sends the steps of `chain` that the node lacks.
     pub async fn offer(&mut self, chain: &Chain) -> Result<Description, Error> {
         let described = self.describe().await?;

@@ -1,6 +1,8 @@
 //! What the node at each replica's address shows. One that stalls holds up no other.
 
 use crate::{Error, Link, Owner};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use splitbft_channels::fetch_chain;
 use splitbft_evidence::{Evidence, Replica};
 use splitbft_wire::chain::{Chain, Epoch};
@@ -168,6 +170,15 @@ impl Lookout {
             (replica.clone(), seen.unwrap_or(Err(Silence::Slow)))
         };
         Survey(replicas.iter().map(seen).collect())
+    }
+
+    /// Returns when a link to a seated node closes, and never if there is none.
+    pub async fn any_closed(&mut self) {
+        let mut closings: FuturesUnordered<_> =
+            self.links.values_mut().map(|(link, _)| link.closed()).collect();
+        if closings.next().await.is_none() {
+            std::future::pending().await
+        }
     }
 
     async fn collect(&mut self) {

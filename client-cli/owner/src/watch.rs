@@ -20,6 +20,8 @@ use std::time::{Duration, Instant};
 
 /// The pause between rounds while no approval is under way.
 const IDLE: Duration = Duration::from_millis(200);
+/// The further pause while every replica holds its seats. A restart closes a link, which ends it.
+const REST: Duration = Duration::from_secs(3);
 
 /// How long one seat comes first, when several wait.
 const TURN: Duration = Duration::from_secs(10);
@@ -83,7 +85,7 @@ impl Owner {
                 Some(admission) => Errand::Approve(admission.decision.clone().into()),
                 None => Errand::Offer,
             };
-            let mut current = Vec::new();
+            let (mut current, mut is_whole) = (Vec::new(), false);
             match self.look_with(&mut lookout, errand, GLANCE).await {
                 Ok(survey) => {
                     let last = self.chain()?.last();
@@ -94,6 +96,7 @@ impl Owner {
                         allowances.spend(replica, Instant::now());
                         report(Event::Seated { replica, epoch: last.roster().epoch });
                     }
+                    is_whole = survey.statuses(last).count() == last.roster().members.len();
                     pending = self.next_admission(last, &survey, &allowances, &mut current).await;
                 }
                 // The chain is known in memory, so a full disk need not stop admissions.
@@ -102,6 +105,9 @@ impl Owner {
             }
             remarks.update(current, report);
             tokio::time::sleep(if pending.is_some() { 2 * POLL } else { IDLE }).await;
+            if is_whole {
+                let _ = tokio::time::timeout(REST, lookout.any_closed()).await;
+            }
         }
     }
 

@@ -5,8 +5,9 @@ use super::disk::LogSender;
 use super::keep::KeepSender;
 use super::metrics::{Membership, Reading, Tallies};
 use super::network::Network;
+use super::pace::Pace;
 use crate::Host;
-use crate::event::{ClientId, Effect, Event, Now, TICK};
+use crate::event::{ClientId, Effect, Event, Now};
 use bytes::Bytes;
 use splitbft_channels::Outbox;
 use splitbft_wire::link::ToClient;
@@ -14,7 +15,6 @@ use splitbft_wire::{Digest, Seat, encode, frame};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant, SystemTime};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{MissedTickBehavior, interval};
 
 /// Peers send heartbeats, so a channel this quiet is dead, and is closed to be dialled again.
 const SILENCE: Duration = Duration::from_secs(20);
@@ -67,8 +67,7 @@ impl Driver {
 
     pub async fn run(mut self, mut inputs: mpsc::Receiver<Inbound>) -> Error {
         let started = Instant::now();
-        let mut ticks = interval(Duration::from_millis(TICK));
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut pace = Pace::new();
         let mut burst = Vec::new();
         loop {
             if let Err(error) = self.carry_out() {
@@ -76,7 +75,7 @@ impl Driver {
             }
             tokio::select! {
                 biased;
-                _ = ticks.tick() => burst.push(Inbound::Event(Event::Tick)),
+                () = pace.tick() => burst.push(Inbound::Event(Event::Tick)),
                 _ = inputs.recv_many(&mut burst, super::INBOX) => {}
             }
             let instant = Instant::now();
@@ -90,7 +89,10 @@ impl Driver {
                 let entering =
                     matches!(inbound, Inbound::Event(Event::Log(crate::log::Report::Adopted(..))));
                 match self.admit(inbound, instant) {
-                    Ok(Some(event)) => self.host.handle(now, event),
+                    Ok(Some(event)) => {
+                        pace.note(&event);
+                        self.host.handle(now, event)
+                    }
                     Ok(None) => {}
                     Err(error) => return error,
                 }

@@ -7,6 +7,7 @@ mod keep;
 mod listener;
 mod metrics;
 mod network;
+mod pace;
 mod probes;
 
 use crate::Host;

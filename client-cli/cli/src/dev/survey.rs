@@ -1,7 +1,7 @@
 //! What is at each replica's address.
 
 use crate::progress::Progress;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, select_all};
 use splitbft_evidence::Replica;
 use splitbft_owner::Link;
 use splitbft_wire::PublicKey;
@@ -42,6 +42,18 @@ async fn look_at(address: &str) -> Seen {
         Ok(None) => Seen::Waiting(link.evidence[Compartment::Execution as usize].hello.key),
         Err(_) => Seen::Silent,
     }
+}
+
+/// Returns once one of these may no longer hold its seats. Until then it costs the nodes nothing.
+pub async fn await_unseating(replicas: &[Replica]) {
+    let watch = async |replica: &Replica| {
+        if let Ok(mut link) = Link::open(&replica.address).await
+            && link.describe().await.is_ok_and(|description| description.status.is_some())
+        {
+            link.closed().await;
+        }
+    };
+    select_all(replicas.iter().map(|replica| Box::pin(watch(replica)))).await;
 }
 
 /// Waits until nodes that were just started have read their logs and started their keeps.

@@ -58,8 +58,18 @@ impl Books {
         Ok(Self { owner: Owner::open(directory.owner())?, modified: None })
     }
 
+    fn last_written(&self) -> Option<SystemTime> {
+        self.owner.public_file().metadata().and_then(|file| file.modified()).ok()
+    }
+
+    async fn await_change(&self) {
+        while self.last_written() == self.modified {
+            sleep(LOOK_PERIOD).await;
+        }
+    }
+
     fn refresh(&mut self, directory: &Directory) {
-        let modified = self.owner.public_file().metadata().and_then(|file| file.modified()).ok();
+        let modified = self.last_written();
         if std::mem::replace(&mut self.modified, modified) != modified
             && let Err(error) = self.reload(directory)
         {
@@ -115,6 +125,12 @@ async fn await_loss(
             }
         }
         sleep(LOOK_PERIOD).await;
+        if seen.iter().all(|seen| matches!(seen, Seen::Seated(_))) {
+            tokio::select! {
+                () = survey::await_unseating(&replicas) => {}
+                () = books.await_change() => {}
+            }
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! One request in flight, and the count of its answers.
 
+use super::panel::Reserve;
 use super::{Effect, Millis, Session};
 use crate::ledger::{Replies, SavedReply};
 use crate::{Error, Response};
@@ -56,6 +57,9 @@ pub struct Flight<T> {
     pub purpose: Purpose,
     pub frame: Bytes,
     pub calls: Vec<Call<T>>,
+    pub reserve: Option<Reserve>,
+    /// Whether every seat got it at once.
+    pub is_open_race: bool,
     heard: BTreeSet<Seat>,
     candidates: Vec<Candidate>,
     sent: Millis,
@@ -77,6 +81,8 @@ impl<T> Flight<T> {
             purpose,
             frame,
             calls,
+            reserve: None,
+            is_open_race: true,
             heard,
             candidates,
             sent: now,
@@ -153,8 +159,26 @@ impl<T> Flight<T> {
         }
     }
 
+    /// The seats of the reply that most have given.
+    fn leading(&self) -> Option<&BTreeSet<Seat>> {
+        self.candidates.iter().map(|candidate| &candidate.seats).max_by_key(|seats| seats.len())
+    }
+
+    /// The other seats, and how long these took.
+    pub fn losers(&self, rules: &Rules) -> (Vec<Seat>, Millis) {
+        let lost = |seat: &Seat| self.leading().is_none_or(|seats| !seats.contains(seat));
+        (rules.seats().filter(lost).collect(), self.last_heard.saturating_sub(self.sent))
+    }
+
+    /// The seats that were spared a read, once those that got it disagree, decline or are late.
+    pub fn call_reserve(&mut self, now: Millis) -> Option<Vec<Seat>> {
+        let is_split = self.leading().map_or(0, BTreeSet::len) < self.heard.len();
+        let is_needed = |reserve: &mut Reserve| is_split || now - self.sent > reserve.patience;
+        self.reserve.take_if(is_needed).map(|reserve| reserve.seats)
+    }
+
     pub fn is_hopeless_read(&self, now: Millis, rules: &Rules) -> bool {
-        let best = self.candidates.iter().map(|candidate| candidate.seats.len()).max().unwrap_or(0);
+        let best = self.leading().map_or(0, BTreeSet::len);
         let taken = self.last_heard.saturating_sub(self.sent);
         let patience = if self.heard.len() >= rules.quorum {
             READ_TIMEOUT.min(taken + taken.max(READ_STRAGGLERS))

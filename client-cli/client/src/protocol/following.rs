@@ -62,6 +62,7 @@ impl<T> Protocol<T> {
         let roster = epoch.roster();
         self.rules = roster.rules();
         self.survey = None;
+        self.panel.dissolve();
         // These name the seats of the roster before.
         self.effects.retain(|effect| !matches!(effect, Effect::Send(..)));
         // Every roster of a cluster has the same commitment, so a session that began goes on.

@@ -6,6 +6,7 @@ mod flight;
 mod following;
 mod lines;
 mod pacer;
+mod panel;
 mod session;
 mod survey;
 
@@ -18,6 +19,7 @@ use crate::ledger::Replies;
 use crate::{Error, LeafPlace, Response, Rollback};
 use flight::{Call, Flight};
 use pacer::Pacer;
+use panel::Panel;
 use rand::rngs::ChaCha20Rng;
 use rand::{RngExt, SeedableRng};
 use splitbft_wire::chain::Chain;
@@ -79,6 +81,7 @@ pub struct Protocol<T> {
     ordered: VecDeque<Call<T>>,
     reads: VecDeque<Call<T>>,
     flights: BTreeMap<Digest, Flight<T>>,
+    panel: Panel,
     read_pause: Millis,
     reads_resume: Millis,
     effects: Vec<Effect<T>>,
@@ -99,6 +102,7 @@ impl<T> Protocol<T> {
             ordered: VecDeque::new(),
             reads: VecDeque::new(),
             flights: BTreeMap::new(),
+            panel: Panel::default(),
             read_pause: READ_PAUSE.0,
             reads_resume: 0,
             effects: Vec::new(),
@@ -209,8 +213,15 @@ impl<T> Protocol<T> {
         let request = session.request(&self.principal, purpose, &operations);
         let digest = splitbft_wire::batch::request_digest(&request);
         let frame = bytes::Bytes::from(encode(&ToHost::Request(request)));
-        self.effects.push(Effect::Send(self.rules.seats().collect(), frame.clone()));
-        self.flights.insert(digest, Flight::new(now, session, purpose, frame, calls));
+        let mut flight = Flight::new(now, session, purpose, frame.clone(), calls);
+        if !flight.is_read() {
+            self.panel.dissolve();
+        }
+        flight.reserve = self.panel.reserve();
+        flight.is_open_race = flight.reserve.is_none();
+        let is_asked = |seat: &Seat| flight.reserve.iter().all(|it| !it.seats.contains(seat));
+        self.effects.push(Effect::Send(self.rules.seats().filter(is_asked).collect(), frame));
+        self.flights.insert(digest, flight);
     }
 
     /// Sends a host whose channel has just opened what it has not answered.
@@ -248,20 +259,25 @@ impl<T> Protocol<T> {
         let Some(flight) = self.flights.get_mut(&digest) else { return };
         match flight.count(now, answer, self.rules.quorum) {
             Some(reply) => self.settle(now, &digest, reply),
-            None => self.order_read_if_hopeless(now, &digest),
+            None => self.rescue_read(now, &digest),
         }
     }
 
     fn on_no_answer(&mut self, now: Millis, seat: Seat, request: &Digest) {
         if let Some(flight) = self.flights.get_mut(request) {
             flight.decline(now, seat);
-            self.order_read_if_hopeless(now, request);
+            self.rescue_read(now, request);
         }
     }
 
-    /// R15.
-    fn order_read_if_hopeless(&mut self, now: Millis, digest: &Digest) {
-        if self.flights.get(digest).is_some_and(|flight| flight.is_hopeless_read(now, &self.rules))
+    /// Sends a read in trouble to the seats that it spared, or orders it if it is hopeless (R15).
+    fn rescue_read(&mut self, now: Millis, digest: &Digest) {
+        let Some(flight) = self.flights.get_mut(digest) else { return };
+        if let Some(seats) = flight.call_reserve(now) {
+            self.effects.push(Effect::Send(seats, flight.frame.clone()));
+            self.panel.dissolve();
+        }
+        if flight.is_hopeless_read(now, &self.rules)
             && let Some(flight) = self.flights.remove(digest)
         {
             self.ordered.extend(flight.calls.into_iter().filter(Call::is_waiting));
@@ -290,6 +306,10 @@ impl<T> Protocol<T> {
             }
             Reply::Outcomes { height, outcomes, leaf } if outcomes.len() == flight.calls.len() => {
                 self.lines.advance(height);
+                if flight.is_read() && self.panel.is_still_at(height) && flight.is_open_race {
+                    let (reserve, taken) = flight.losers(&self.rules);
+                    self.panel.elect(reserve, taken);
+                }
                 if let Some(ticket) = &leaf {
                     flight.record(self.chain().cluster_id(), ticket, &outcomes);
                 }
@@ -360,7 +380,7 @@ impl<T> Protocol<T> {
         });
 
         for digest in self.flights.keys().copied().collect::<Vec<_>>() {
-            self.order_read_if_hopeless(now, &digest);
+            self.rescue_read(now, &digest);
         }
         for flight in self.flights.values_mut() {
             if flight.is_time_to_repeat(now) {

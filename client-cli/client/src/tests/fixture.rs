@@ -120,6 +120,11 @@ impl Rig {
         self.run();
     }
 
+    pub fn read(&mut self) {
+        self.protocol.submit((), Action::Applications.into(), None, Millis::MAX);
+        self.run();
+    }
+
     /// Takes the client through its survey and its Open.
     pub fn open(&mut self, chain: &Chain) {
         let status = HostStatus {

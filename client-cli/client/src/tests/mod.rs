@@ -4,3 +4,4 @@ mod calls;
 mod fixture;
 mod lines;
 mod memory;
+mod reads;

@@ -146,7 +146,9 @@ impl<'a, T> Running<'a, T> {
             instance = Some(Instance::new(compiled).with_context(culprit)?);
         }
         let ending = match &mut instance {
-            Some(it) => it.run(self, &mut invocation, entry, input.length).with_context(culprit)?,
+            Some(it) => it
+                .run(self, &mut invocation, entry, input.length)
+                .map_err(|error| error.context(culprit()))?,
             None => Outcome::OutOfFuel,
         };
         let outcome = invocation.finish(self, ending)?;
