@@ -74,35 +74,79 @@ static inline Bytes bytes_after(Bytes bytes, size_t length) {
     return (Bytes){bytes.data + length, bytes.length - length};
 }
 
-// Returns the end of the copy.
+typedef u8 Bytes16 __attribute__((vector_size(16)));
+typedef u8 Bytes32 __attribute__((vector_size(32)));
+
+// Copies what is one to two Pieces long, as its first and its last.
+#define COPY_ENDS(Piece, destination, source)                         \
+    do {                                                              \
+        Piece head, tail;                                             \
+        size_t offset = (source).length - sizeof(Piece);              \
+        __builtin_memcpy(&head, (source).data, sizeof head);          \
+        __builtin_memcpy(&tail, (source).data + offset, sizeof tail); \
+        __builtin_memcpy(destination, &head, sizeof head);            \
+        __builtin_memcpy((destination) + offset, &tail, sizeof tail); \
+    } while (false)
+
+// Returns the end of the copy, which may overlap the source. Short ones avoid `memory.copy`, which
+// is a call into the runtime.
 static inline u8 *bytes_copy(u8 *destination, Bytes source) {
-    __builtin_memmove(destination, source.data, source.length);
+    if (source.length > 64) {
+        __builtin_memmove(destination, source.data, source.length);
+    } else if (source.length > 32) {
+        COPY_ENDS(Bytes32, destination, source);
+    } else if (source.length >= 16) {
+        COPY_ENDS(Bytes16, destination, source);
+    } else if (source.length >= 8) {
+        COPY_ENDS(u64, destination, source);
+    } else if (source.length >= 4) {
+        COPY_ENDS(u32, destination, source);
+    } else if (source.length >= 2) {
+        COPY_ENDS(u16, destination, source);
+    } else if (source.length == 1) {
+        *destination = *source.data;
+    }
     return destination + source.length;
+}
+
+// The eight bytes at an offset, all of which must be there.
+static inline u64 word_at(Bytes bytes, size_t offset) {
+    u64 word;
+    __builtin_memcpy(&word, bytes.data + offset, sizeof word);
+    return word;
+}
+
+// How many first bytes are the same in both.
+static inline size_t bytes_shared(Bytes left, Bytes right) {
+    size_t length = left.length < right.length ? left.length : right.length;
+    size_t offset = 0;
+    if (length < sizeof(u64)) {
+        while (offset < length && left.data[offset] == right.data[offset]) {
+            offset++;
+        }
+        return offset;
+    }
+    // The last word may overlap the one before it.
+    size_t last = length - sizeof(u64);
+    while (offset < last && word_at(left, offset) == word_at(right, offset)) {
+        offset += sizeof(u64);
+    }
+    offset = offset < last ? offset : last;
+    u64 difference = word_at(left, offset) ^ word_at(right, offset);
+    return difference ? offset + (size_t)__builtin_ctzll(difference) / 8 : length;
 }
 
 // Orders as unsigned bytes (R21). Its time depends on the bytes.
 static inline int bytes_compare(Bytes left, Bytes right) {
-    size_t shared = left.length < right.length ? left.length : right.length;
-    size_t offset = 0;
-    for (; shared - offset >= sizeof(u64); offset += sizeof(u64)) {
-        u64 left_word, right_word;
-        __builtin_memcpy(&left_word, left.data + offset, sizeof(u64));
-        __builtin_memcpy(&right_word, right.data + offset, sizeof(u64));
-        if (left_word != right_word) {
-            offset += (size_t)__builtin_ctzll(left_word ^ right_word) / 8;
-            return left.data[offset] - right.data[offset];
-        }
-    }
-    for (; offset < shared; offset++) {
-        if (left.data[offset] != right.data[offset]) {
-            return left.data[offset] - right.data[offset];
-        }
+    size_t shared = bytes_shared(left, right);
+    if (shared < left.length && shared < right.length) {
+        return left.data[shared] - right.data[shared];
     }
     return (left.length > right.length) - (left.length < right.length);
 }
 
 static inline bool bytes_equal(Bytes left, Bytes right) {
-    return left.length == right.length && bytes_compare(left, right) == 0;
+    return left.length == right.length && bytes_shared(left, right) == left.length;
 }
 
 static inline bool bytes_start_with(Bytes bytes, Bytes prefix) {

@@ -24,7 +24,13 @@ static bool succeeded(u32 error, u32 possible) {
     return error == SUCCESS;
 }
 
+// A call costs more than copying a short message together.
 static void feed(u32 (*update)(Handle, const u8 *, size_t), Handle state, Parts message) {
+    u8 joined[512];
+    if (message.count > 1 && parts_length(message) <= sizeof joined) {
+        must(update(state, joined, (size_t)(parts_copy(joined, message) - joined)));
+        return;
+    }
     for (size_t index = 0; index < message.count; index++) {
         must(update(state, message.pieces[index].data, message.pieces[index].length));
     }

@@ -80,7 +80,8 @@ OptionalU64 read_optional_u64(Reader *reader) {
     return (OptionalU64){present, present ? read_u64(reader) : 0};
 }
 
-static void buffer_grow(Buffer *buffer, size_t more) {
+// Kept apart, so that the check for room is small enough to inline.
+__attribute__((noinline)) static void buffer_grow(Buffer *buffer, size_t more) {
     ensure(more <= MAX_CAPACITY - buffer->length);
     size_t capacity = MIN_CAPACITY;
     while (capacity < buffer->length + more) {
@@ -127,6 +128,13 @@ size_t parts_length(Parts parts) {
         length += parts.pieces[index].length;
     }
     return length;
+}
+
+u8 *parts_copy(u8 *destination, Parts parts) {
+    for (size_t index = 0; index < parts.count; index++) {
+        destination = bytes_copy(destination, parts.pieces[index]);
+    }
+    return destination;
 }
 
 void write_parts(Buffer *buffer, Parts parts) {

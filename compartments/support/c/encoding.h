@@ -82,6 +82,9 @@ void buffer_patch_u32(Buffer *buffer, size_t offset, u32 value);
 
 size_t parts_length(Parts parts);
 
+// Returns the end of the copy.
+u8 *parts_copy(u8 *destination, Parts parts);
+
 static inline void write_raw(Buffer *buffer, Bytes raw) {
     bytes_copy(buffer_extend(buffer, raw.length), raw);
 }

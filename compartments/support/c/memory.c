@@ -1,5 +1,6 @@
 // Blocks lie end to end, and an empty one marks the end. A free block is merged with its free
-// neighbours and listed in a bin by size, so allocating and releasing take constant time.
+// neighbours and listed in a bin by size, so allocating and releasing take constant time. Merging
+// reads memory that is seldom in the cache, so some small blocks are kept as spares instead.
 #include "memory.h"
 
 #include "wasi.h"
@@ -14,13 +15,15 @@ typedef struct FreeBlock {
     struct FreeBlock *next, *previous;
 } FreeBlock;
 
-typedef enum { PINNED, MOVABLE, FREE } Kind;
+typedef enum { PINNED, MOVABLE, FREE, SPARE } Kind;
 
 enum {
     ALIGNMENT = 8,
     MAX_ALLOCATION = 1024 * MIB,
     MIN_GROWTH = 256 * KIB,
     MAX_GAPS = 256 * MIB,
+    MAX_SPARE = 256,
+    MAX_SPARE_BYTES = 1 * MIB,
     STEP_BITS = 4, // Each power of two is divided among 16 bins.
     BINS = 32 << STEP_BITS,
 };
@@ -28,7 +31,8 @@ enum {
 static Block *first, *end;
 static FreeBlock *bins[BINS];
 static u64 occupied[BINS / 64];
-static size_t free_bytes;
+static FreeBlock *spares[MAX_SPARE / ALIGNMENT + 1]; // By size, and linked only by `next`.
+static size_t free_bytes, spare_bytes;
 static bool is_fragmented;
 
 static u32 size_of(const Block *block) {
@@ -96,6 +100,30 @@ static Block *merge_and_list(Block *block, u32 size) {
     return block;
 }
 
+static void keep_spare(Block *block, u32 size) {
+    FreeBlock *spare = (FreeBlock *)block;
+    block->size_and_kind = size | SPARE;
+    spare->next = spares[size / ALIGNMENT];
+    spares[size / ALIGNMENT] = spare;
+    spare_bytes += size;
+}
+
+static Block *take_spare(u32 size, Kind kind) {
+    FreeBlock *spare = spares[size / ALIGNMENT];
+    spares[size / ALIGNMENT] = spare->next;
+    spare_bytes -= size;
+    spare->block.size_and_kind = size | kind;
+    return &spare->block;
+}
+
+static void free_spares(void) {
+    for (u32 size = 0; size <= MAX_SPARE; size += ALIGNMENT) {
+        while (spares[size / ALIGNMENT]) {
+            merge_and_list(take_spare(size, PINNED), size);
+        }
+    }
+}
+
 // The first block in the size's own bin may be too small. Any in a later bin is large enough.
 static Block *find_free(u32 size) {
     u32 bin = bin_of(size);
@@ -133,15 +161,22 @@ static void *allocate_kind(size_t wanted, Kind kind) {
     ensure(wanted <= MAX_ALLOCATION);
     u32 size = (u32)maximum(sizeof(Block) + wanted, sizeof(FreeBlock));
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (size <= MAX_SPARE && spares[size / ALIGNMENT]) {
+        return take_spare(size, kind) + 1;
+    }
     Block *block = find_free(size);
+    if (!block) {
+        free_spares();
+        block = find_free(size);
+    }
     if (!block) {
         block = grow(size);
     }
-    u32 spare = unlist(block) - size;
-    if (spare >= sizeof(FreeBlock)) {
-        list(block_at(block, size), spare);
+    u32 rest = unlist(block) - size;
+    if (rest >= sizeof(FreeBlock)) {
+        list(block_at(block, size), rest);
     } else {
-        size += spare;
+        size += rest;
     }
     shape(block, size, kind);
     return block + 1;
@@ -158,8 +193,13 @@ void *allocate_movable(size_t size) {
 void release(void *pointer) {
     if (pointer) {
         Block *block = (Block *)pointer - 1;
-        ensure(kind_of(block) != FREE);
-        merge_and_list(block, size_of(block));
+        u32 size = size_of(block);
+        ensure(kind_of(block) == PINNED || kind_of(block) == MOVABLE);
+        if (size <= MAX_SPARE && spare_bytes < MAX_SPARE_BYTES) {
+            keep_spare(block, size);
+        } else {
+            merge_and_list(block, size);
+        }
     }
 }
 
@@ -168,6 +208,7 @@ void close_gaps(Moved *moved) {
         return;
     }
     is_fragmented = false;
+    free_spares();
     for (Block *gap = first; gap != end; gap = block_at(gap, size_of(gap))) {
         if (kind_of(gap) != FREE) {
             continue;
