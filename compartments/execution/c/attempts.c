@@ -69,6 +69,8 @@ Outcome attempt_end(Attempt *attempt, Outcome outcome) {
     if (outcome.kind == DONE) {
         work->published += attempt->published;
         work->changed |= map_journal()->length > attempt->start.map.journal_length;
+        // The next attempt can then use that memory while it is still in the cache.
+        map_release_since(attempt->start.map, TABLE_DATA);
     } else {
         work_undo(work, attempt->start);
     }

@@ -24,12 +24,6 @@ typedef struct {
     Entry *before, *after;
 } Change;
 
-// Where a name is, or else where it would hang.
-typedef struct {
-    Node *found, *parent;
-    Side side;
-} Place;
-
 // A tree for each table keeps lookups in the small ones short.
 static Contents tables[LAST_TABLE - NO_TABLE + 1];
 static u64 total_size;
@@ -54,6 +48,10 @@ Bytes entry_key(const Entry *entry) {
 // The empty key's name starts inside the length that follows it, and is as empty.
 Bytes entry_name(const Entry *entry) {
     return (Bytes){entry->put + KEY_OFFSET + 1, entry->name_length};
+}
+
+Bytes item_name(const Node *item) {
+    return entry_name((const Entry *)item);
 }
 
 Bytes entry_value(const Entry *entry) {
@@ -85,24 +83,8 @@ static Entry *make_entry(Table table, Bytes name, Parts value) {
     }
     next = bytes_copy(next, name);
     next = bytes_copy(next, VIEW(value_length));
-    for (size_t index = 0; index < value.count; index++) {
-        next = bytes_copy(next, value.pieces[index]);
-    }
+    parts_copy(next, value);
     return entry;
-}
-
-static Place locate(Table table, Bytes name) {
-    Place place = {.found = contents(table)->tree.root};
-    while (place.found) {
-        int order = bytes_compare(name, entry_name((const Entry *)place.found));
-        if (order == 0) {
-            break;
-        }
-        place.parent = place.found;
-        place.side = order < 0 ? BEFORE : AFTER;
-        place.found = place.parent->child[place.side];
-    }
-    return place;
 }
 
 static void count(const Entry *entry, int sign) {
@@ -115,29 +97,25 @@ static void count(const Entry *entry, int sign) {
 
 // Returns the entry that had its key, which is then out of the map.
 static Entry *insert(Entry *entry) {
-    Tree *tree = &contents(entry->table)->tree;
-    Place place = locate(entry->table, entry_name(entry));
+    Entry *old = (Entry *)tree_put(&contents(entry->table)->tree, &entry->node);
     count(entry, +1);
-    if (place.found) {
-        tree_replace(tree, place.found, &entry->node);
-        count((Entry *)place.found, -1);
-    } else {
-        tree_link(tree, place.parent, place.side, &entry->node);
+    if (old) {
+        count(old, -1);
     }
-    return (Entry *)place.found;
+    return old;
 }
 
 static void take_out(Entry *entry) {
-    tree_unlink(&contents(entry->table)->tree, &entry->node);
+    tree_remove(&entry->node);
     count(entry, -1);
 }
 
 const Entry *map_get(Table table, Bytes name) {
-    return (const Entry *)locate(table, name).found;
+    return (const Entry *)tree_find(&contents(table)->tree, name);
 }
 
 const Entry *map_first(Table table) {
-    return (const Entry *)tree_end(&contents(table)->tree, BEFORE);
+    return (const Entry *)tree_first(&contents(table)->tree);
 }
 
 const Entry *map_neighbour(const Entry *entry, Side side) {
@@ -145,12 +123,7 @@ const Entry *map_neighbour(const Entry *entry, Side side) {
 }
 
 const Entry *map_nearest(Table table, Bytes name, Side side) {
-    Place place = locate(table, name);
-    if (place.found) {
-        return (const Entry *)(side == AFTER ? place.found : tree_neighbour(place.found, BEFORE));
-    }
-    bool is_parent = !place.parent || place.side != side;
-    return (const Entry *)(is_parent ? place.parent : tree_neighbour(place.parent, side));
+    return (const Entry *)tree_nearest(&contents(table)->tree, name, side);
 }
 
 static const Entry *or_later_table(const Entry *entry, Table table) {
@@ -164,7 +137,18 @@ const Entry *map_sweep_from(Bytes key) {
     return or_later_table(map_nearest(table_of(key), name_of(key), AFTER), table_of(key));
 }
 
+// A leaf's entries lie all over memory. Touching them together makes one wait of many.
+static void read_ahead(const Page *leaf) {
+    for (u32 index = 0; index < leaf->count; index++) {
+        Bytes put = entry_as_put((const Entry *)leaf->children[index]);
+        (void)*(const volatile u8 *)&put.data[put.length - 1];
+    }
+}
+
 const Entry *map_sweep_next(const Entry *entry) {
+    if (entry->node.parent->least == &entry->node) {
+        read_ahead(entry->node.parent);
+    }
     return or_later_table(map_neighbour(entry, AFTER), entry->table);
 }
 
@@ -231,22 +215,34 @@ void map_undo(MapMark mark) {
     }
 }
 
-static void on_moved(uintptr_t from, void *to) {
-    Entry *entry = to;
-    tree_moved(&contents(entry->table)->tree, from, &entry->node);
+void map_release_since(MapMark mark, Table table) {
+    size_t kept = mark.changes_length;
+    for (size_t offset = kept; offset < changes.length; offset += sizeof(Change)) {
+        Change change = *(Change *)(changes.data + offset);
+        if (!change.before || change.before->table == table) {
+            release(change.before);
+        } else {
+            *(Change *)(changes.data + kept) = change;
+            kept += sizeof change;
+        }
+    }
+    changes.length = kept;
 }
 
 void map_settle(void) {
     while (changes.length > 0) {
         release(pop_change().before);
     }
-    close_gaps(on_moved);
+    close_gaps(tree_moved);
 }
 
 void map_clear(void) {
     for (size_t index = 0; index < COUNT(tables); index++) {
-        tree_clear(&tables[index].tree, release);
-        tables[index] = (Contents){0};
+        // Most are never used, and take no memory unless they are written.
+        if (tables[index].count > 0) {
+            tree_clear(&tables[index].tree);
+            tables[index] = (Contents){0};
+        }
     }
     total_size = 0;
     journal.length = 0;
@@ -256,7 +252,7 @@ void map_restore(Bytes key, OptionalBytes value) {
     Entry *old;
     if (value.present) {
         old = insert(make_entry(table_of(key), name_of(key), PARTS(value.bytes)));
-    } else if ((old = (Entry *)locate(table_of(key), name_of(key)).found)) {
+    } else if ((old = (Entry *)map_get(table_of(key), name_of(key)))) {
         take_out(old);
     }
     release(old);

@@ -1,7 +1,8 @@
 // The one ordered map that holds all of Execution's state, and the journal of its writes.
 //
 // A key is a table's byte and a name. An entry never changes, and stays readable after it is
-// overwritten or deleted, until `map_settle`. Only undoing the write that made it ends it sooner.
+// overwritten or deleted, until `map_settle`. Only undoing the write that made it, or
+// `map_release_since`, ends it sooner.
 #pragma once
 
 #include "encoding.h"
@@ -51,6 +52,10 @@ typedef struct {
 
 MapMark map_mark(void);
 void map_undo(MapMark mark);
+
+// Frees what the writes since a mark overwrote in one table, whose entries nobody may then hold.
+// Nothing written so far can be undone after it.
+void map_release_since(MapMark mark, Table table);
 
 // Frees what was overwritten, and may move the rest: no entry or mark may be held across it.
 void map_settle(void);

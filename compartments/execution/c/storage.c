@@ -93,8 +93,9 @@ Served storage_scan(Attempt *attempt, u32 owner, Bytes request, Buffer *result) 
            is_scanned(owner, scan.range, entry)) {
         write_bytes(result, bytes_after(entry_name(entry), sizeof owner));
         write_bytes(result, bytes_before(entry_value(entry), scan.max_value));
-        count++;
-        entry = map_neighbour(entry, scan.descending ? BEFORE : AFTER);
+        if (++count < scan.max_entries) {
+            entry = map_neighbour(entry, scan.descending ? BEFORE : AFTER);
+        }
     }
     buffer_patch_u32(result, 0, count);
     attempt_charge(attempt, (u64)FUEL_PER_SCANNED * count);

@@ -1,30 +1,64 @@
-// An AVL tree whose nodes lie inside their items. It keeps the balance; its user knows the order.
+// A B+ tree of items, in the order of their names.
+//
+// A search is slow for each piece of memory that it reads, so a page has a hint at each child's
+// name, and only equal hints send it to the names themselves.
 #pragma once
 
 #include "bytes.h"
 
+// With pages a quarter full, an entry still takes less memory than the quota counts for it.
+enum { MAX_CHILDREN = 32, MIN_CHILDREN = MAX_CHILDREN / 4 };
+
 typedef enum { BEFORE, AFTER } Side;
 
-typedef struct Node {
-    struct Node *child[2], *parent;
-    u8 height;
+typedef struct Page Page;
+
+// How an item or a page begins.
+typedef struct {
+    Page *parent;
+    u8 height; // 0 for an item.
 } Node;
 
+// A child of a page, or the gap before it.
 typedef struct {
-    Node *root;
+    Page *page;
+    u32 index;
+} Place;
+
+// All zeros is an empty one.
+typedef struct {
+    Page *root;
+    Place fingers[32]; // Where searches ended: each page is null, or a leaf of this tree.
 } Tree;
 
-// Hangs a node where `parent` has no child, or at the root of an empty tree.
-void tree_link(Tree *tree, Node *parent, Side side, Node *node);
-void tree_unlink(Tree *tree, Node *node);
-void tree_replace(Tree *tree, const Node *old, Node *node);
+// A page goes by the name of the least item under it.
+struct Page {
+    Node node;
+    Tree *tree;
+    Node *least;
+    u32 count;
+    u32 shared;              // All its children's names agree in this many first bytes.
+    u8 prefix[40];           // A copy of those, if they fit.
+    u64 hints[MAX_CHILDREN]; // The eight bytes after them. Unused ones are UINT64_MAX.
+    Node *children[MAX_CHILDREN];
+};
 
-// Mends the pointers to a node whose bytes were moved here.
-void tree_moved(Tree *tree, uintptr_t from, Node *node);
+// The tree's user defines this.
+Bytes item_name(const Node *item);
 
-// Empties the tree, and passes each node to `drop`.
-void tree_clear(Tree *tree, void (*drop)(void *));
+// Returns any item that had the same name, which is then out of the tree.
+Node *tree_put(Tree *tree, Node *item);
+void tree_remove(Node *item);
 
-// The first or last node. These two give null if there is none.
-Node *tree_end(const Tree *tree, Side side);
-Node *tree_neighbour(const Node *node, Side side);
+// Mends the pointers to an item or a page whose bytes were moved.
+void tree_moved(uintptr_t from, void *to);
+
+// Empties the tree, and releases its items.
+void tree_clear(Tree *tree);
+
+// These four give null if there is no such item.
+Node *tree_find(Tree *tree, Bytes name);
+Node *tree_first(const Tree *tree);
+Node *tree_neighbour(const Node *item, Side side);
+// The first item from `name` on, or the last before it.
+Node *tree_nearest(Tree *tree, Bytes name, Side side);
