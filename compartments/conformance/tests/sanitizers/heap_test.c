@@ -50,16 +50,20 @@ static void settle(void) {
     map_settle();
 }
 
-// Returns the subtree's height. An entry begins with its node.
-static int check_balance(const Node *node, const Node *parent) {
-    if (!node) {
-        return 0;
+// Returns the least item under a node. An entry begins with its node.
+static const Node *check_pages(const Node *node) {
+    if (node->height == 0) {
+        return node;
     }
-    int before = check_balance(node->child[BEFORE], node);
-    int after = check_balance(node->child[AFTER], node);
-    CHECK(node->parent == parent && abs(before - after) <= 1);
-    CHECK(node->height == 1 + (before > after ? before : after));
-    return node->height;
+    const Page *page = (const Page *)node;
+    CHECK(page->count <= MAX_CHILDREN && page->count >= (node->parent ? MIN_CHILDREN : 1));
+    for (u32 index = 0; index < page->count; index++) {
+        const Node *child = page->children[index], *least = check_pages(child);
+        CHECK(child->parent == page && child->height == node->height - 1);
+        CHECK(index > 0 || page->least == least);
+        CHECK(bytes_shared(item_name(least), item_name(page->least)) >= page->shared);
+    }
+    return page->least;
 }
 
 // `lengths` has each key's value's length, or 0 if the key is absent.
@@ -80,9 +84,9 @@ static void check_map(const u32 *lengths, u32 keys) {
     CHECK(!entry && map_size(TABLE) == size);
     const Node *root = (const Node *)previous;
     while (root && root->parent) {
-        root = root->parent;
+        root = &root->parent->node;
     }
-    check_balance(root, NULL);
+    CHECK(!root || check_pages(root) == (const Node *)map_first(TABLE));
 }
 
 static void churn_matches_a_model_in_flat_memory(void) {
