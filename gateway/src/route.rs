@@ -84,9 +84,10 @@ pub async fn answer(peer: Arc<Peer>, request: Request) -> Response {
         let charge = charge.clone();
         let call =
             Call { shared, visit, address, client, principal, charge, body_limit, needs_leader };
+        // Unboxed, these would make every request's task as large as the largest route's.
         match (&site, protocol) {
-            (Some(application), _) => site::answer(call, application, request).await,
-            (_, Protocol::Plain) => rest::answer(call, request).await,
+            (Some(application), _) => Box::pin(site::answer(call, application, request)).await,
+            (_, Protocol::Plain) => Box::pin(rest::answer(call, request)).await,
             _ => etcd::answer(call, request).await,
         }
     };

@@ -10,7 +10,9 @@ use futures_util::{StreamExt, TryStreamExt, future};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use std::marker::PhantomData;
 use tonic::Status;
+use tonic::codec::{BufferSettings, Codec};
 use tonic::server::Grpc;
 use tonic_prost::ProstCodec;
 use tower::service_fn;
@@ -35,6 +37,28 @@ enum Chunk<T> {
     Error(Value),
 }
 
+/// tonic would give every request and every response 8 KiB to start with, and most are far shorter.
+struct SmallBuffers<R, Q>(PhantomData<(R, Q)>);
+
+fn small_buffers() -> BufferSettings {
+    BufferSettings::new(256, 32 * 1024)
+}
+
+impl<R: Message, Q: Message> Codec for SmallBuffers<R, Q> {
+    type Encode = R;
+    type Decode = Q;
+    type Encoder = <ProstCodec<R, Q> as Codec>::Encoder;
+    type Decoder = <ProstCodec<R, Q> as Codec>::Decoder;
+
+    fn encoder(&mut self) -> Self::Encoder {
+        ProstCodec::<R, Q>::raw_encoder(small_buffers())
+    }
+
+    fn decoder(&mut self) -> Self::Decoder {
+        ProstCodec::<R, Q>::raw_decoder(small_buffers())
+    }
+}
+
 impl Exchange {
     pub async fn unary<Q: Message, R: Message, F: Future<Output = Result<R, Failure>>>(
         self,
@@ -49,7 +73,7 @@ impl Exchange {
                 async { Ok::<_, Status>(tonic::Response::new(result.await?)) }
             });
             let request = http::Request::from_parts(head, route::whole(body));
-            return Ok(Grpc::new(ProstCodec::default()).unary(service, request).await);
+            return Ok(Grpc::new(SmallBuffers(PhantomData)).unary(service, request).await);
         }
         let request = parse_json(&body, 1)?.pop().unwrap_or_default();
         drop(body);
