@@ -1,6 +1,6 @@
 // Replies, and the keys under which a session's requests and answers are sealed (R13).
 
-import { equal } from "../../support/assemblyscript/bytes";
+import { equal, unfilled } from "../../support/assemblyscript/bytes";
 import { ExchangeKey, KEY_LENGTH, derive, seal } from "../../support/assemblyscript/crypto";
 import { Writer } from "../../support/assemblyscript/encoding";
 import { Seat } from "../../support/assemblyscript/seat";
@@ -58,7 +58,7 @@ export class Answerer {
   /** No import or epoch resets it, so no header, and so no key, is ever used twice. */
   private counter: u64 = 0;
   /** Two agreements cost more than a signature, so their results are kept. No output shows it. */
-  private readonly cache: Uint8Array = new Uint8Array(CACHE_LINES * LINE_LENGTH);
+  private readonly cache: Uint8Array = unfilled(CACHE_LINES * LINE_LENGTH);
   private readonly isFilled: StaticArray<bool> = new StaticArray<bool>(CACHE_LINES);
 
   constructor(

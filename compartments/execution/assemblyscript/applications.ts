@@ -4,10 +4,10 @@ import { KIB } from "../../support/assemblyscript/bytes";
 import { DIGEST_LENGTH } from "../../support/assemblyscript/crypto";
 import { Reader, Writer } from "../../support/assemblyscript/encoding";
 import { Time, writeOptionalTime } from "./clock";
+import { Entry } from "./entry";
 import { map } from "./map";
 import { STORE } from "./names";
 import { DecodedTable, Table, firstIn, keyIn, numberedKey } from "./tables";
-import { Entry } from "./tree";
 
 /** A batch purges while its journal is shorter than this. */
 const PURGE_BUDGET: i32 = 128 * KIB;

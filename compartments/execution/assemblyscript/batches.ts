@@ -8,6 +8,7 @@ import { Operation } from "./actions";
 import { Answer, Answerer, Reply, SessionKeys } from "./answers";
 import { purge } from "./applications";
 import { Work } from "./attempts";
+import { Scope } from "./collector";
 import { forgetExpired } from "./idempotency";
 import { Frontier, commit, encodeLeaf } from "./ledger";
 import { runOperations } from "./operations";
@@ -67,7 +68,9 @@ export class BatchRun {
     runner.reset();
     runTicks(this.work);
     if (this.work.publications.length > 0) this.addLeaf(EMPTY);
+    const scope = new Scope();
     for (let index = 0; index < requestDigests.length; index++) {
+      scope.tidy();
       this.order(index, requestDigests[index]);
     }
     if (this.leaves.length > 0) this.frontier.save();

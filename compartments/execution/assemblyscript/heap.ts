@@ -18,7 +18,7 @@ const CLASS_BITS: usize = 4;
 const CLASSES: usize = 416;
 const WORD_BITS: usize = 32;
 
-/** The low bits of a header, which the collector ignores when it reads a block's size there. */
+/** The low bits of a header. */
 const IS_HOLE: usize = 1;
 const FOLLOWS_HOLE: usize = 2;
 
@@ -29,7 +29,7 @@ const OCCUPIED: usize = memory.data(i32(CLASSES) / 8, 4);
 /** A hole also has the links below, and ends with its own address. */
 @unmanaged
 export class Block {
-  /** The size of the contents, as the collector expects, and the two flags. */
+  /** The size of the contents, and the two flags. */
   header: usize;
   previousHole: Block | null;
   nextHole: Block | null;
@@ -52,19 +52,6 @@ export class Block {
 
   get holeBelow(): Block | null {
     return this.header & FOLLOWS_HOLE ? load<Block>(changetype<usize>(this) - HEADER) : null;
-  }
-
-  /** Cuts a block in use down to `size`, and gives the rest as another. */
-  split(size: usize): Block {
-    const spare = this.size - size;
-    this.header -= spare;
-    this.above.header = spare - HEADER;
-    return this.above;
-  }
-
-  /** Joins a block in use with the one above it. */
-  absorb(above: Block): void {
-    this.header += above.size;
   }
 }
 
@@ -145,7 +132,7 @@ function grow(size: usize): Block {
 }
 
 /** The size of the block that holds `length` bytes. */
-export function roundToClass(length: usize): usize {
+function roundToClass(length: usize): usize {
   const slack = (usize(1) << slackBits(length + HEADER)) - 1;
   return (length + HEADER + slack) & ~slack;
 }
@@ -153,16 +140,7 @@ export function roundToClass(length: usize): usize {
 export function allocate(length: usize): Block {
   const size = roundToClass(length);
   const found = findHole(size);
-  return carve(found ? found : grow(size), size);
-}
-
-/** Up to `most` bytes of the least hole that fits the class `least`. It never grows the heap. */
-export function claimHole(least: usize, most: usize): Block | null {
-  const hole = findHole(least);
-  return hole ? carve(hole, min(hole.size, most)) : null;
-}
-
-function carve(hole: Block, size: usize): Block {
+  const hole = found ? found : grow(size);
   const spare = removeHole(hole) - size;
   hole.header = size - HEADER;
   if (spare > 0) addHole(hole.above, spare);

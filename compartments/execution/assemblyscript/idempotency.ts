@@ -4,10 +4,10 @@ import { EMPTY, KIB, MIB, equal } from "../../support/assemblyscript/bytes";
 import { DIGEST_LENGTH, hash } from "../../support/assemblyscript/crypto";
 import { Reader, Writer } from "../../support/assemblyscript/encoding";
 import { Time } from "./clock";
+import { Entry } from "./entry";
 import { map, sizeOf } from "./map";
 import { Mistake, Outcome } from "./outcomes";
 import { Table, firstIn, keyIn, readValue } from "./tables";
-import { Entry } from "./tree";
 
 const MAX_KEY: i32 = 128;
 const MAX_REMEMBERED: u64 = 64 * MIB;

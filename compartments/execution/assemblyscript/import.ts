@@ -7,6 +7,7 @@ import { Refusal } from "../../support/assemblyscript/messages";
 import { Roster } from "../../support/assemblyscript/roster";
 import { Verifier } from "../../support/assemblyscript/votes";
 import { Checkpoint, Snapshot } from "./checkpoints";
+import { Scope } from "./collector";
 import { BEHAVIOUR } from "./epoch";
 import { ClusterKeys } from "./key";
 import { Item, map } from "./map";
@@ -24,7 +25,9 @@ export class ImportOffer {
 
   constructor(reader: Reader) {
     const past: Roster[] = [];
+    const scope = new Scope();
     for (let left = reader.u32(); left > 0 && reader.ok; left--) {
+      scope.tidy();
       const roster = new Roster(reader);
       if (past.length <= MAX_PAST) past.push(roster);
     }
@@ -121,7 +124,9 @@ export class Import {
 
 /** Gives the closing sweep, or null if the items are bad. */
 function applyItems(items: Reader, maxSize: u64): Sweep | null {
+  const scope = new Scope();
   for (let tag: Item = items.u8(); tag != Item.End; tag = items.u8()) {
+    scope.tidy();
     const key = items.bytes();
     const value = tag == Item.Put ? items.bytes() : null;
     if (!items.ok || tag > Item.End) return null;

@@ -119,4 +119,6 @@ function boot(seed: Uint8Array): Execution {
   return new Execution(new Identity(Role.Execution, seed), bootKey);
 }
 
-serve(boot(drawSeed()));
+/** A global, so that the collector keeps it. */
+const execution: Execution = boot(drawSeed());
+serve(execution);

@@ -2,7 +2,8 @@
 
 import { prefixEnd } from "../../support/assemblyscript/bytes";
 import { Writer } from "../../support/assemblyscript/encoding";
-import { Cursor, Entry, Tree } from "./tree";
+import { Entry } from "./entry";
+import { Cursor, Tree } from "./tree";
 
 export const enum Item {
   Delete = 0,

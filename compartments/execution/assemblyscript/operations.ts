@@ -4,6 +4,7 @@ import { MIB } from "../../support/assemblyscript/bytes";
 import { Action, Operation, Verb } from "./actions";
 import { registry } from "./applications";
 import { Attempt, OPERATION_FUEL, STEP_FUEL, Work } from "./attempts";
+import { Scope } from "./collector";
 import { KeyedAction } from "./idempotency";
 import { changeApplication, listApplications } from "./deploy";
 import { changePrincipal, listPrincipals } from "./management";
@@ -21,7 +22,9 @@ export function runOperations(
 ): Outcome[] {
   const outcomes: Outcome[] = [];
   let outputs = 0;
+  const scope = new Scope();
   for (let index = 0; index < operations.length; index++) {
+    scope.tidy();
     const isDeferred = work.isSpent || outputs > MAX_OUTPUTS;
     const outcome = isDeferred
       ? Outcome.DEFERRED

@@ -3,11 +3,11 @@
 import { EMPTY, equal } from "../../support/assemblyscript/bytes";
 import { KEY_LENGTH } from "../../support/assemblyscript/crypto";
 import { Reader, Writer } from "../../support/assemblyscript/encoding";
+import { Entry } from "./entry";
 import { Grant, Right } from "./grants";
 import { map } from "./map";
 import { ROOT, STORE } from "./names";
 import { DecodedTable, Table, keyIn } from "./tables";
-import { Entry } from "./tree";
 
 /** It never changes, since `principals` shares it among all who ask. */
 export class Principal {

@@ -2,7 +2,7 @@
 
 import { EMPTY, MIB, ascii, equal } from "../../support/assemblyscript/bytes";
 import {
-  DIGEST_LENGTH, KEY_LENGTH, SIGNATURE_LENGTH, hash, unseal, verify,
+  DIGEST_LENGTH, KEY_LENGTH, SIGNATURE_LENGTH, VerifyingKey, hash, unseal,
 } from "../../support/assemblyscript/crypto";
 import { Reader, Writer } from "../../support/assemblyscript/encoding";
 import { Operation, decodeOperations } from "./actions";
@@ -24,6 +24,19 @@ const CLIENT_LABEL: Uint8Array = ascii("splitbft client");
 
 export function requestDigest(request: Uint8Array): Uint8Array {
   return hash(REQUEST_LABEL, request);
+}
+
+let lastKey: Uint8Array = EMPTY;
+let lastVerifier: VerifyingKey | null = null;
+
+/** Importing a key takes a square root, and one principal often signs many requests in a row. */
+function verifierOf(key: Uint8Array): VerifyingKey {
+  const last = lastVerifier;
+  if (last && equal(key, lastKey)) return last;
+  if (last) last.close();
+  lastKey = key.slice();
+  lastVerifier = new VerifyingKey(key);
+  return lastVerifier!;
 }
 
 /** A field that its purpose lacks is empty or zero. */
@@ -76,7 +89,7 @@ export class Request {
     const signature = this.signature;
     if (!signature) return false;
     const message = new Writer().fixed(CLIENT_LABEL).fixed(this.header);
-    return verify(key, message.fixed(hash(this.ciphertext)).view(), signature);
+    return verifierOf(key).verifies(message.fixed(hash(this.ciphertext)).view(), signature);
   }
 
   unsealOperations(keys: SessionKeys): Operation[] | null {

@@ -1,9 +1,10 @@
 // Running an application, and the runs that are in progress.
 
-import { EMPTY, KIB, MIB } from "../../support/assemblyscript/bytes";
+import { EMPTY, KIB, MIB, copy, unfilled } from "../../support/assemblyscript/bytes";
 import { Writer } from "../../support/assemblyscript/encoding";
 import { Application } from "./applications";
 import { Attempt } from "./attempts";
+import { Scope } from "./collector";
 import { Fault, Outcome } from "./outcomes";
 import { Principal } from "./principals";
 import * as runner from "./runner";
@@ -31,7 +32,7 @@ export class Buffers {
   readonly keyed: Uint8Array;
 
   constructor() {
-    const keyed = new Uint8Array(NUMBERED_KEY_LENGTH + SCRATCH_LENGTH);
+    const keyed = unfilled(NUMBERED_KEY_LENGTH + SCRATCH_LENGTH);
     this.keyed = keyed;
     this.scratch = keyed.subarray(NUMBERED_KEY_LENGTH);
   }
@@ -55,6 +56,8 @@ export class Run {
   output: Uint8Array = EMPTY;
   /** Why a service stopped it. */
   fault: Outcome | null = null;
+  /** Each service is one round of it. */
+  readonly scope: Scope = new Scope();
 
   constructor(
     readonly attempt: Attempt,
@@ -76,7 +79,7 @@ export function run(
 ): Outcome {
   if (buffersByDepth.length == running.length) buffersByDepth.push(new Buffers());
   const buffers = buffersByDepth[running.length];
-  buffers.keyed.set(application.dataPrefix);
+  copy(buffers.keyed.dataStart, application.dataPrefix.dataStart, NUMBERED_KEY_LENGTH);
   running.push(new Run(attempt, application, entry == EntryPoint.Query, caller, buffers));
   const status = runner.run(application, entry, input, buffers.scratch, attempt.meter);
   return outcomeOf(running.pop(), status);

@@ -1,6 +1,6 @@
 // What a running application can ask for.
 
-import { KIB, MIB, equal } from "../../support/assemblyscript/bytes";
+import { KIB, MIB, copyOf, equal } from "../../support/assemblyscript/bytes";
 import { hmac } from "../../support/assemblyscript/crypto";
 import { Reader, Writer } from "../../support/assemblyscript/encoding";
 import { registry } from "./applications";
@@ -42,6 +42,7 @@ const MAX_RUNNING: i32 = 8;
 /** Serves the innermost run, whose two arguments are at the start of its scratch. */
 export function serve(service: u32, firstLength: i32, secondLength: i32): Result {
   const run = running[running.length - 1];
+  run.scope.tidy();
   run.attempt.charge(STEP_FUEL);
   run.attempt.chargeBytes(firstLength + secondLength);
   if (run.isQuery && hasEffect(service)) return misuse(run);
@@ -89,7 +90,7 @@ function misuse(run: Run): Result {
 function reply(run: Run): Result {
   const output = run.buffers.first();
   if (output.length > MAX_REPLY) return stop(run, Outcome.TOO_LARGE);
-  run.output = output.slice();
+  run.output = copyOf(output.dataStart, output.length);
   return NONE;
 }
 

@@ -4,9 +4,9 @@ import { MIB, equal } from "../../support/assemblyscript/bytes";
 import { DIGEST_LENGTH, KEY_LENGTH } from "../../support/assemblyscript/crypto";
 import { Reader, Writer } from "../../support/assemblyscript/encoding";
 import { Reply } from "./answers";
+import { Entry } from "./entry";
 import { map } from "./map";
 import { Table, entriesIn, firstIn, keyIn, readValue } from "./tables";
-import { Entry } from "./tree";
 
 export const SESSION_ID_LENGTH: i32 = 16;
 /** How far above its floor a bundle's number may be. */

@@ -2,8 +2,8 @@
 
 import { EMPTY, equal } from "../../support/assemblyscript/bytes";
 import { Reader, Writer } from "../../support/assemblyscript/encoding";
+import { Entry } from "./entry";
 import { map } from "./map";
-import { Entry } from "./tree";
 
 /** A key's first byte. */
 export namespace Table {
@@ -29,10 +29,7 @@ export namespace Table {
 export const NUMBERED_KEY_LENGTH: i32 = 5;
 
 export function keyIn(table: u8, rest: Uint8Array = EMPTY): Uint8Array {
-  const key = new Uint8Array(1 + rest.length);
-  key[0] = table;
-  key.set(rest, 1);
-  return key;
+  return new Writer(1 + rest.length).u8(table).fixed(rest).view();
 }
 
 export function numberedKey(table: u8, number: u32): Uint8Array {

@@ -3,7 +3,8 @@
 //
 // Addresses pass 2 GiB, so each is a `usize`, and none is ever compared as a signed number.
 
-import { Writer } from "../../support/assemblyscript/encoding";
+import { commonLength, compareRanges, copy } from "../../support/assemblyscript/bytes";
+import { Entry } from "./entry";
 import { Block, allocate, release } from "./heap";
 
 /** A node that reaches this many slots is split. */
@@ -11,117 +12,45 @@ const CAPACITY: i32 = 64;
 /** A node that falls below this many is merged with a neighbour, or refilled from it. */
 const MIN_SLOTS: i32 = CAPACITY / 4;
 const MAX_MERGED: i32 = CAPACITY - MIN_SLOTS;
-
-/** A key and its value in one block. It never changes: a put makes another. */
-@unmanaged
-export class Entry {
-  keyLength: i32;
-  valueLength: i32;
-
-  static create(key: Uint8Array, value: Uint8Array): Entry {
-    const block = allocate(offsetof<Entry>() + key.length + value.length);
-    const entry = changetype<Entry>(block.contents);
-    entry.keyLength = key.length;
-    entry.valueLength = value.length;
-    memory.copy(entry.keyStart, key.dataStart, key.length);
-    memory.copy(entry.valueStart, value.dataStart, value.length);
-    return entry;
-  }
-
-  get keyStart(): usize {
-    return changetype<usize>(this) + offsetof<Entry>();
-  }
-
-  get valueStart(): usize {
-    return this.keyStart + usize(this.keyLength);
-  }
-
-  /** The key's first byte. Only a faulty import has the empty key, which counts as 0. */
-  get table(): u8 {
-    return this.keyLength > 0 ? load<u8>(this.keyStart) : 0;
-  }
-
-  /** A copy of the key, without its first `skipped` bytes. */
-  key(skipped: i32 = 0): Uint8Array {
-    assert(skipped <= this.keyLength);
-    return copyOut(this.keyStart + usize(skipped), this.keyLength - skipped);
-  }
-
-  /** A copy of the value, cut to `limit` bytes. */
-  value(limit: u32 = u32.MAX_VALUE): Uint8Array {
-    return copyOut(this.valueStart, min(u32(this.valueLength), limit));
-  }
-
-  /** One field of the value, for a search that could not afford to copy each. */
-  numberAt(offset: i32): u64 {
-    assert(offset + 8 <= this.valueLength);
-    return load<u64>(this.valueStart + usize(offset));
-  }
-
-  /** Encodes the key as `bytes`, without its first `skipped`. */
-  writeKey(writer: Writer, skipped: i32 = 0): void {
-    const length = this.keyLength - skipped;
-    memory.copy(writer.u32(length).extend(length), this.keyStart + usize(skipped), length);
-  }
-
-  /** Encodes the value as `bytes`, cut to `limit`. */
-  writeValue(writer: Writer, limit: u32 = u32.MAX_VALUE): void {
-    const length = min(u32(this.valueLength), limit);
-    memory.copy(writer.u32(length).extend(length), this.valueStart, length);
-  }
-
-  isBelow(key: Uint8Array): bool {
-    return this.compareTo(key.dataStart, key.length) < 0;
-  }
-
-  /** Orders this entry's key against another, as unsigned bytes (R21). */
-  compareTo(key: usize, length: i32): i32 {
-    const own = this.keyStart;
-    const common = usize(min(this.keyLength, length));
-    let offset: usize = 0;
-    for (; offset + 8 <= common; offset += 8) {
-      const left = load<u64>(own + offset);
-      const right = load<u64>(key + offset);
-      if (left != right) return bswap(left) < bswap(right) ? -1 : 1;
-    }
-    for (; offset < common; offset++) {
-      const order = i32(load<u8>(own + offset)) - i32(load<u8>(key + offset));
-      if (order != 0) return order;
-    }
-    return this.keyLength - length;
-  }
-
-  free(): void {
-    release(Block.holding(changetype<usize>(this)));
-  }
-}
-
-function copyOut(start: usize, length: i32): Uint8Array {
-  const bytes = new Uint8Array(length);
-  memory.copy(bytes.dataStart, start, length);
-  return bytes;
-}
+/** Keys that share more than this have like heads, which only slows a search. */
+const MAX_PREFIX: i32 = 96;
+/** The first byte of an application's own key, by which most divide their data into parts. */
+const PART_OFFSET: i32 = 5;
+/** Takes a result that no one needs, so that the compiler keeps the reads that made it. */
+const SINK: usize = memory.data(4, 4);
 
 /** In a leaf, an entry. In a branch, a child and the least entry under it, so no key is copied. */
 @unmanaged
 class Slot {
+  /** The key's first 8 bytes after its node's prefix. Most comparisons end here, in the node. */
+  head: u64;
   entry: Entry;
   child: Node;
 }
 
-/** A header, followed by `CAPACITY` slots. */
+/** The first 8 bytes, padded with zeros. Keys whose heads differ are in the order of those. */
+@inline
+function headOf(start: usize, length: i32): u64 {
+  if (length >= 8) return bswap(load<u64>(start));
+  // Memory may end where the key does, but always begins well before it.
+  return length == 0 ? 0 : bswap(load<u64>(start + usize(length) - 8)) << u64(64 - 8 * length);
+}
+
+/** A header, followed by a prefix that all its keys begin with, and `CAPACITY` slots. */
 @unmanaged
 class Node {
   count: i32;
+  prefixLength: u16;
   isLeaf: bool;
   /** The neighbours on this level. */
   previous: Node | null;
   next: Node | null;
 
   static create(isLeaf: bool): Node {
-    const block = allocate(offsetof<Node>() + CAPACITY * offsetof<Slot>());
+    const block = allocate(offsetof<Node>() + MAX_PREFIX + CAPACITY * offsetof<Slot>());
     const node = changetype<Node>(block.contents);
     node.count = 0;
+    node.prefixLength = 0;
     node.isLeaf = isLeaf;
     node.previous = null;
     node.next = null;
@@ -129,69 +58,102 @@ class Node {
   }
 
   slot(index: i32): Slot {
-    const slots = changetype<usize>(this) + offsetof<Node>();
-    return changetype<Slot>(slots + usize(index) * offsetof<Slot>());
+    return changetype<Slot>(this.prefix + MAX_PREFIX + usize(index) * offsetof<Slot>());
   }
 
-  /** How many slots have an entry below the key. */
-  countBelow(key: usize, length: i32): i32 {
+  /** The slot that has the key, or else the complement of how many slots are below it. */
+  search(key: usize, length: i32): i32 {
+    const skipped = i32(this.prefixLength);
+    if (!this.hasPrefixOf(key, length)) {
+      return compareRanges(key, length, this.prefix, skipped) < 0 ? ~0 : ~this.count;
+    }
+    const head = headOf(key + usize(skipped), length - skipped);
     let low = 0;
     let high = this.count;
     while (low < high) {
       const middle = (low + high) >> 1;
-      if (this.slot(middle).entry.compareTo(key, length) < 0) low = middle + 1;
+      const slot = this.slot(middle);
+      let isBelow = slot.head < head;
+      if (slot.head == head) {
+        const order = slot.entry.compareTo(key, length);
+        if (order == 0) return middle;
+        isBelow = order < 0;
+      }
+      if (isBelow) low = middle + 1;
       else high = middle;
     }
-    return low;
-  }
-
-  holdsAt(index: i32, key: usize, length: i32): bool {
-    return index < this.count && this.slot(index).entry.compareTo(key, length) == 0;
+    return ~low;
   }
 
   /** The slot of the child in which the key belongs. */
   childFor(key: usize, length: i32): i32 {
-    const index = this.countBelow(key, length);
-    return index == 0 || this.holdsAt(index, key, length) ? index : index - 1;
+    const found = this.search(key, length);
+    return found >= 0 ? found : max(~found - 1, 0);
+  }
+
+  /** Whether a key surely belongs in this leaf, given what `search` found for it. */
+  spans(found: i32, key: usize, length: i32): bool {
+    if (found != ~this.count) return found != ~0;
+    // The next leaf is slow to reach, so it is asked only about a key that is near.
+    if (!this.hasPrefixOf(key, length)) return false;
+    const next = this.next;
+    return !next || next.slot(0).entry.compareTo(key, length) > 0;
+  }
+
+  /** Puts an entry in a leaf, where `search` found its place. Gives the one that had its key. */
+  putAt(found: i32, entry: Entry): Entry | null {
+    if (found < 0) {
+      this.openSlots(~found, 1);
+      this.setEntry(~found, entry);
+      return null;
+    }
+    const displaced = this.slot(found).entry;
+    this.slot(found).entry = entry;
+    return displaced;
+  }
+
+  takeAt(index: i32): Entry {
+    const removed = this.slot(index).entry;
+    this.closeSlots(index, 1);
+    return removed;
   }
 
   /** Gives the entry that had the same key. */
   insert(entry: Entry): Entry | null {
-    if (this.isLeaf) {
-      const index = this.countBelow(entry.keyStart, entry.keyLength);
-      const isNew = !this.holdsAt(index, entry.keyStart, entry.keyLength);
-      const displaced: Entry | null = isNew ? null : this.slot(index).entry;
-      if (isNew) this.openSlots(index, 1);
-      this.slot(index).entry = entry;
-      return displaced;
-    }
+    if (this.isLeaf) return this.putAt(this.search(entry.keyStart, entry.keyLength), entry);
     const index = this.childFor(entry.keyStart, entry.keyLength);
     const child = this.slot(index).child;
     const displaced = child.insert(entry);
-    this.adopt(index, child);
+    this.follow(index);
     if (child.count == CAPACITY) this.splitChild(index);
     return displaced;
   }
 
-  remove(key: usize, length: i32): Entry | null {
-    if (this.isLeaf) {
-      const index = this.countBelow(key, length);
-      if (!this.holdsAt(index, key, length)) return null;
-      const removed = this.slot(index).entry;
-      this.closeSlots(index, 1);
-      return removed;
-    }
+  /** The key must be present. */
+  remove(key: usize, length: i32): Entry {
+    if (this.isLeaf) return this.takeAt(this.search(key, length));
     const index = this.childFor(key, length);
     const child = this.slot(index).child;
     const removed = child.remove(key, length);
-    this.adopt(index, child);
+    this.follow(index);
     if (child.count < MIN_SLOTS) this.mendChildren(max(index - 1, 0));
     return removed;
   }
 
-  adopt(index: i32, child: Node): void {
+  /** Reads from all entries at once, so that a walk does not wait for each one's memory in turn. */
+  prefetch(): void {
+    let sum = 0;
+    for (let index = 0; index < this.count; index++) {
+      const entry = this.slot(index).entry;
+      sum += load<u8>(entry.valueStart + usize(entry.valueLength) - 1);
+    }
+    store<i32>(SINK, sum);
+  }
+
+  addChild(index: i32, child: Node): void {
+    this.openSlots(index, 1);
     this.slot(index).child = child;
-    this.slot(index).entry = child.slot(0).entry;
+    this.setEntry(index, child.slot(0).entry);
   }
 
   splitChild(index: i32): void {
@@ -200,8 +162,7 @@ class Node {
     right.link(left.next);
     left.link(right);
     left.shareWith(right, CAPACITY / 2);
-    this.openSlots(index + 1, 1);
-    this.adopt(index + 1, right);
+    this.addChild(index + 1, right);
   }
 
   free(): void {
@@ -216,6 +177,47 @@ class Node {
     this.free();
   }
 
+  private get prefix(): usize {
+    return changetype<usize>(this) + offsetof<Node>();
+  }
+
+  @inline
+  private hasPrefixOf(key: usize, length: i32): bool {
+    const own = i32(this.prefixLength);
+    return length >= own && commonLength(key, this.prefix, own) == own;
+  }
+
+  /** Every other slot must have its entry, and all must be in order. */
+  private setEntry(index: i32, entry: Entry): void {
+    this.slot(index).entry = entry;
+    if (this.hasPrefixOf(entry.keyStart, entry.keyLength)) this.setHead(this.slot(index));
+    else this.choosePrefix();
+  }
+
+  @inline
+  private setHead(slot: Slot): void {
+    const skipped = i32(this.prefixLength);
+    slot.head = headOf(slot.entry.keyStart + usize(skipped), slot.entry.keyLength - skipped);
+  }
+
+  /** What the first and last keys share, all between them do. */
+  private choosePrefix(): void {
+    const first = this.slot(0).entry;
+    const last = this.slot(this.count - 1).entry;
+    const limit = min(min(first.keyLength, last.keyLength), MAX_PREFIX);
+    const length = commonLength(first.keyStart, last.keyStart, limit);
+    copy(this.prefix, first.keyStart, length);
+    this.prefixLength = u16(length);
+    for (let index = 0; index < this.count; index++) this.setHead(this.slot(index));
+  }
+
+  /** Takes up any change of a child's least entry. */
+  @inline
+  private follow(index: i32): void {
+    const least = this.slot(index).child.slot(0).entry;
+    if (least != this.slot(index).entry) this.setEntry(index, least);
+  }
+
   /** Merges the child at `index` with the next, or evens them out. */
   private mendChildren(index: i32): void {
     const left = this.slot(index).child;
@@ -223,7 +225,7 @@ class Node {
     const total = left.count + right.count;
     if (total > MAX_MERGED) {
       left.shareWith(right, total / 2);
-      this.adopt(index + 1, right);
+      this.follow(index + 1);
     } else {
       left.shareWith(right, total);
       left.link(right.next);
@@ -242,6 +244,8 @@ class Node {
       right.closeSlots(0, count - this.count);
     }
     this.count = count;
+    this.choosePrefix();
+    if (right.count > 0) right.choosePrefix();
   }
 
   private link(next: Node | null): void {
@@ -261,11 +265,14 @@ class Node {
 }
 
 function copySlots(target: Slot, source: Slot, count: i32): void {
+  if (count == 0) return;
   memory.copy(changetype<usize>(target), changetype<usize>(source), count * offsetof<Slot>());
 }
 
 /** A place between two entries. Any write to the tree makes it void. */
 export class Cursor {
+  private isWalking: bool = false;
+
   constructor(private leaf: Node, private index: i32) {}
 
   /** Steps over the entry above, and gives it. */
@@ -273,9 +280,11 @@ export class Cursor {
     if (this.index == this.leaf.count) {
       const next = this.leaf.next;
       if (!next) return null;
+      if (this.isWalking) next.prefetch();
       this.leaf = next;
       this.index = 0;
     }
+    this.isWalking = true;
     return this.leaf.slot(this.index++).entry;
   }
 
@@ -294,26 +303,32 @@ export class Cursor {
 /** Owns the entries that it holds. Whoever is given one that has left it must free that. */
 export class Tree {
   private root: Node = Node.create(true);
+  /** For each part, the last leaf that was used in it, since the next key often lies there too. */
+  private readonly recent: StaticArray<Node | null> = new StaticArray<Node | null>(256);
+  /** What `search` found in the leaf that `locate` gave last. */
+  private found: i32 = 0;
 
   find(key: Uint8Array): Entry | null {
-    const leaf = this.leafFor(key.dataStart, key.length);
-    const index = leaf.countBelow(key.dataStart, key.length);
-    return leaf.holdsAt(index, key.dataStart, key.length) ? leaf.slot(index).entry : null;
+    const leaf = this.locate(key.dataStart, key.length);
+    return this.found >= 0 ? leaf.slot(this.found).entry : null;
   }
 
   /** The place above all entries that are below `key`. */
   seek(key: Uint8Array): Cursor {
-    const leaf = this.leafFor(key.dataStart, key.length);
-    return new Cursor(leaf, leaf.countBelow(key.dataStart, key.length));
+    const leaf = this.locate(key.dataStart, key.length);
+    return new Cursor(leaf, this.index);
   }
 
   /** Gives the entry that had the same key. */
   insert(entry: Entry): Entry | null {
+    const leaf = this.locate(entry.keyStart, entry.keyLength);
+    // The branches change only with a leaf's least entry, or when it is split or mended.
+    if (this.index > 0 && leaf.count + 1 < CAPACITY) return leaf.putAt(this.found, entry);
+
     const displaced = this.root.insert(entry);
     if (this.root.count == CAPACITY) {
       const root = Node.create(false);
-      root.count = 1;
-      root.adopt(0, this.root);
+      root.addChild(0, this.root);
       root.splitChild(0);
       this.root = root;
     }
@@ -321,6 +336,12 @@ export class Tree {
   }
 
   remove(key: usize, length: i32): Entry | null {
+    const leaf = this.locate(key, length);
+    if (this.found < 0) return null;
+    // Mending may free a leaf.
+    if (leaf.count <= MIN_SLOTS) this.recent.fill(null);
+    else if (this.found > 0) return leaf.takeAt(this.found);
+
     const root = this.root;
     const removed = root.remove(key, length);
     if (!root.isLeaf && root.count == 1) {
@@ -331,13 +352,27 @@ export class Tree {
   }
 
   clear(): void {
+    this.recent.fill(null);
     this.root.freeWithContents();
     this.root = Node.create(true);
   }
 
-  private leafFor(key: usize, length: i32): Node {
+  private get index(): i32 {
+    return this.found >= 0 ? this.found : ~this.found;
+  }
+
+  /** The leaf in which the key belongs. */
+  private locate(key: usize, length: i32): Node {
+    const part = length > PART_OFFSET ? i32(load<u8>(key, PART_OFFSET)) : 0;
+    const recent = this.recent[part];
+    if (recent) {
+      this.found = recent.search(key, length);
+      if (recent.spans(this.found, key, length)) return recent;
+    }
     let node = this.root;
     while (!node.isLeaf) node = node.slot(node.childFor(key, length)).child;
+    this.found = node.search(key, length);
+    this.recent[part] = node;
     return node;
   }
 }

@@ -1,6 +1,6 @@
 // Hashes, ciphers, signatures and key agreement, all done by the wasi-crypto provider.
 
-import { ascii, join } from "./bytes";
+import { ascii, join, unfilled } from "./bytes";
 import * as provider from "./wasi_crypto";
 import { AlgorithmType, Code, Handle, OptionalHandle, RAW } from "./wasi_crypto";
 
@@ -69,7 +69,7 @@ export function hash(
   absorb(state, first);
   if (second) absorb(state, second);
   if (third) absorb(state, third);
-  const digest = new Uint8Array(DIGEST_LENGTH);
+  const digest = unfilled(DIGEST_LENGTH);
   check(provider.symmetricStateSqueeze(state, digest.dataStart, digest.length));
   check(provider.symmetricStateClose(state));
   return digest;
@@ -83,7 +83,7 @@ export function hmac(
   absorb(state, first);
   if (second) absorb(state, second);
   const tag = result(provider.symmetricStateSqueezeTag(state, RESULT));
-  const digest = new Uint8Array(DIGEST_LENGTH);
+  const digest = unfilled(DIGEST_LENGTH);
   check(provider.symmetricTagPull(tag, digest.dataStart, digest.length, RESULT));
   check(provider.symmetricStateClose(state));
   return digest;
@@ -104,7 +104,7 @@ function openCipher(key: Uint8Array, nonce: Uint8Array): Handle {
 
 export function encrypt(key: Uint8Array, nonce: Uint8Array, plain: Uint8Array): Uint8Array {
   const state = openCipher(key, nonce);
-  const sealed = new Uint8Array(plain.length + TAG_LENGTH);
+  const sealed = unfilled(plain.length + TAG_LENGTH);
   const code = provider.symmetricStateEncrypt(
     state, sealed.dataStart, sealed.length, plain.dataStart, plain.length, RESULT
   );
@@ -116,7 +116,7 @@ export function encrypt(key: Uint8Array, nonce: Uint8Array, plain: Uint8Array): 
 export function decrypt(key: Uint8Array, nonce: Uint8Array, sealed: Uint8Array): Uint8Array | null {
   if (sealed.length < TAG_LENGTH) return null;
   const state = openCipher(key, nonce);
-  const plain = new Uint8Array(sealed.length - TAG_LENGTH);
+  const plain = unfilled(sealed.length - TAG_LENGTH);
   const code = provider.symmetricStateDecrypt(
     state, plain.dataStart, plain.length, sealed.dataStart, sealed.length, RESULT
   );

@@ -1,9 +1,8 @@
 // The fixed-width little-endian encoding of docs/protocol.md.
 
-import { EMPTY, MIB } from "./bytes";
+import { EMPTY, MIB, copy, unfilled } from "./bytes";
 
 const VERSION: u16 = 1;
-const LITTLE_ENDIAN: bool = true;
 /** A writer that one large message stretched beyond this gives the memory back when cleared. */
 const MAX_IDLE_CAPACITY: i32 = 4 * MIB;
 
@@ -39,15 +38,15 @@ export class Reader {
   }
 
   u8(): u8 {
-    return u8(this.integer(1));
+    return this.integer<u8>();
   }
 
   u32(): u32 {
-    return u32(this.integer(4));
+    return this.integer<u32>();
   }
 
   u64(): u64 {
-    return this.integer(8);
+    return this.integer<u64>();
   }
 
   /** The tag of a variant that has `count` cases. */
@@ -63,7 +62,7 @@ export class Reader {
   }
 
   version(): void {
-    if (this.integer(2) != VERSION) this.fail();
+    if (this.integer<u16>() != VERSION) this.fail();
   }
 
   /** The count of a list that may have at most `limit` elements. */
@@ -90,14 +89,10 @@ export class Reader {
     return this.flag() ? this.bytes() : null;
   }
 
-  private integer(width: i32): u64 {
-    const start = this.position;
-    if (!this.skip(width)) return 0;
-    let value: u64 = 0;
-    for (let index = start + width - 1; index >= start; index--) {
-      value = (value << 8) | u64(this.source[index]);
-    }
-    return value;
+  @inline
+  private integer<T extends number>(): T {
+    const start = this.source.dataStart + usize(this.position);
+    return this.skip(sizeof<T>()) ? load<T>(start) : <T>0;
   }
 }
 
@@ -105,12 +100,9 @@ export class Reader {
 export class Writer {
   length: i32 = 0;
   private buffer: Uint8Array;
-  private numbers: DataView;
 
   constructor(capacity: i32 = 128) {
-    const buffer = new Uint8Array(capacity);
-    this.buffer = buffer;
-    this.numbers = new DataView(buffer.buffer);
+    this.buffer = unfilled(capacity);
   }
 
   /** What has been written. The view is good until the writer is cleared or cut. */
@@ -125,30 +117,23 @@ export class Writer {
 
   clear(): Writer {
     this.length = 0;
-    if (this.buffer.length > MAX_IDLE_CAPACITY) this.resize(0);
+    if (this.buffer.length > MAX_IDLE_CAPACITY) this.buffer = EMPTY;
     return this;
   }
 
-  /** Adds `length` bytes for the caller to fill, and gives their address. */
-  extend(length: i32): usize {
-    const start = this.advance(length);
-    return this.address + usize(start);
-  }
-
+  @inline
   u8(value: u32): Writer {
-    const start = this.advance(1);
-    this.numbers.setUint8(start, u8(value));
+    store<u8>(this.extend(1), value);
     return this;
   }
 
   u32(value: u32): Writer {
-    this.setU32(this.advance(4), value);
+    store<u32>(this.extend(4), value);
     return this;
   }
 
   u64(value: u64): Writer {
-    const start = this.advance(8);
-    this.numbers.setUint64(start, value, LITTLE_ENDIAN);
+    store<u64>(this.extend(8), value);
     return this;
   }
 
@@ -162,7 +147,8 @@ export class Writer {
 
   /** Fills in a length or count that was not known when its place was written. */
   setU32(position: i32, value: u32): void {
-    this.numbers.setUint32(position, value, LITTLE_ENDIAN);
+    assert(position >= 0 && position <= this.length - 4);
+    store<u32>(this.address + usize(position), value);
   }
 
   flag(value: bool): Writer {
@@ -174,13 +160,20 @@ export class Writer {
   }
 
   fixed(bytes: Uint8Array): Writer {
-    const start = this.advance(bytes.length);
-    this.buffer.set(bytes, start);
+    copy(this.extend(bytes.length), bytes.dataStart, bytes.length);
     return this;
   }
 
   bytes(bytes: Uint8Array): Writer {
-    return this.u32(bytes.length).fixed(bytes);
+    return this.range(bytes.dataStart, bytes.length);
+  }
+
+  /** Encodes a range of memory as `bytes`. */
+  range(start: usize, length: i32): Writer {
+    const target = this.extend(4 + length);
+    store<u32>(target, length);
+    copy(target + 4, start, length);
+    return this;
   }
 
   optionalFixed(bytes: Uint8Array | null): Writer {
@@ -194,18 +187,19 @@ export class Writer {
     return this;
   }
 
-  private advance(length: i32): i32 {
+  /** Adds `length` bytes for the caller to fill, and gives their address. */
+  @inline
+  private extend(length: i32): usize {
     const start = this.length;
-    const end = start + length;
-    if (end > this.buffer.length) this.resize(end + (end >> 1));
-    this.length = end;
-    return start;
+    if (u32(length) > u32(this.buffer.length - start)) this.grow(start + length);
+    this.length = start + length;
+    return this.address + usize(start);
   }
 
-  private resize(capacity: i32): void {
-    const buffer = new Uint8Array(capacity);
-    buffer.set(this.view());
+  private grow(needed: i32): void {
+    assert(needed > this.length);
+    const buffer = unfilled(needed + (needed >> 1));
+    copy(buffer.dataStart, this.address, this.length);
     this.buffer = buffer;
-    this.numbers = new DataView(buffer.buffer);
   }
 }

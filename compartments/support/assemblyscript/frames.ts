@@ -1,6 +1,6 @@
 // The loop of every compartment: a Hello, and then one output for each input.
 
-import { KIB, MIB } from "./bytes";
+import { KIB, MIB, copy, unfilled } from "./bytes";
 import { DIGEST_LENGTH } from "./crypto";
 import { Reader, Writer } from "./encoding";
 import { Input, Output, Refusal } from "./messages";
@@ -12,6 +12,8 @@ const READ_BUFFER: i32 = 256 * KIB;
 /** Small inputs can ask for large outputs, which therefore wait only up to this size (R4). */
 const MAX_OWED: i32 = MIB;
 const LENGTH_PREFIX: i32 = 4;
+/** Not an array, which would be zeroed, so that an idle keep touches little of it. */
+const BUFFER: usize = memory.data(READ_BUFFER);
 
 export abstract class Compartment {
   constructor(
@@ -29,7 +31,6 @@ export function refuseEarly(reader: Reader): Refusal {
 
 class Pipe {
   readonly output: Writer = new Writer();
-  private readonly buffer: Uint8Array = new Uint8Array(READ_BUFFER);
   private start: i32 = 0;
   private end: i32 = 0;
 
@@ -37,12 +38,12 @@ class Pipe {
     return this.start == this.end;
   }
 
-  /** Moves `length` bytes of input to `target`, or drops them. False if the input ends first. */
+  /** Fills `target` with `length` bytes of input, or drops them. False if the input ends first. */
   take(length: u32, target: Uint8Array | null): bool {
     for (let taken: u32 = 0; taken < length; ) {
       if (this.isDrained && !this.refill()) return false;
       const end = this.start + i32(min(length - taken, u32(this.end - this.start)));
-      if (target) target.set(this.buffer.subarray(this.start, end), i32(taken));
+      if (target) copy(target.dataStart + taken, BUFFER + usize(this.start), end - this.start);
       taken += end - this.start;
       this.start = end;
     }
@@ -66,33 +67,34 @@ class Pipe {
   private refill(): bool {
     this.flush();
     this.start = 0;
-    this.end = read(this.buffer);
+    this.end = read(BUFFER, READ_BUFFER);
     return this.end > 0;
   }
 }
 
-/** Runs a compartment until its input ends. */
+const pipe: Pipe = new Pipe();
+
+/** Runs a compartment until its input ends. Execution's collector needs it to be a global. */
 export function serve(compartment: Compartment): void {
-  const pipe = new Pipe();
   const identity = compartment.identity;
   const hello = pipe.beginFrame();
   pipe.output.version().u8(identity.role);
   pipe.output.fixed(identity.signingKey.publicKey).fixed(compartment.exchangeKey);
   pipe.endFrame(hello);
-  while (serveFrame(compartment, pipe)) {
+  while (serveFrame(compartment)) {
     if (pipe.isDrained || pipe.output.length > MAX_OWED) pipe.flush();
     // Few objects outlive a frame, so a full collection is cheap here. It keeps one frame's
-    // garbage from adding to the next one's, which the incremental collector does not promise (R4).
+    // garbage from adding to the next one's (R4).
     __collect();
   }
 }
 
-function serveFrame(compartment: Compartment, pipe: Pipe): bool {
+function serveFrame(compartment: Compartment): bool {
   const prefix = new Uint8Array(LENGTH_PREFIX);
   if (!pipe.take(LENGTH_PREFIX, prefix)) return false;
   const length = new Reader(prefix).u32();
   // Each frame has an array of its own, so whatever is decoded from it may be kept.
-  const frame = length <= compartment.frameLimit ? new Uint8Array(length) : null;
+  const frame = length <= compartment.frameLimit ? unfilled(length) : null;
   if (!pipe.take(length, frame)) return false;
 
   const body = pipe.beginFrame();

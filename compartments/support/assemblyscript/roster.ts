@@ -150,10 +150,10 @@ export class Roster {
 
 /** Reads a key, and says whether `keys` had room for it. */
 function readKey(reader: Reader, keys: Uint8Array[], limit: i32): bool {
-  const key = reader.fixed(KEY_LENGTH);
-  if (keys.length == limit) return false;
-  keys.push(key);
-  return true;
+  const hasRoom = keys.length < limit;
+  if (hasRoom) keys.push(reader.fixed(KEY_LENGTH));
+  else reader.skip(KEY_LENGTH);
+  return hasRoom;
 }
 
 function areDistinct(keys: Uint8Array[]): bool {

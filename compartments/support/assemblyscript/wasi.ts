@@ -20,9 +20,9 @@ const VECTOR: IoVector = changetype<IoVector>(memory.data(offsetof<IoVector>(), 
 const MOVED: usize = memory.data(4, 4);
 
 /** Blocks for some input, and gives its length, which is 0 once the input has ended. */
-export function read(buffer: Uint8Array): i32 {
-  VECTOR.start = buffer.dataStart;
-  VECTOR.length = buffer.length;
+export function read(buffer: usize, capacity: i32): i32 {
+  VECTOR.start = buffer;
+  VECTOR.length = capacity;
   assert(fdRead(STDIN, VECTOR, 1, MOVED) == 0);
   return load<i32>(MOVED);
 }
