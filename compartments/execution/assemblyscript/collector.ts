@@ -1,4 +1,5 @@
-// The module's collector, which `asconfig.json` puts in place of the stub runtime.
+// The module's collector, which `asconfig.json` puts in place of the stub runtime. It also
+// takes away the stub's `__alloc`, which would hand out the memory that is `heap.ts`'s.
 //
 // The standard one may run at any allocation, so the compiler copies each reference that a function
 // touches to a shadow stack, which costs more than the work itself. This one cannot see locals. It
@@ -12,7 +13,7 @@ import { Block, allocate, release } from "./heap";
 
 /** With its header it fills a block of 4 KiB. That is the most that one survivor can hold back. */
 const SHARED_ROOM: usize = 4072;
-/** A larger object has a chunk to itself. */
+/** A larger object gets a chunk to itself, unless it fits in the shared one. */
 const MAX_SHARED: usize = 512;
 const ALIGNMENT: usize = 8;
 /** How much a scope lets the chunks grow before it collects. */
@@ -62,7 +63,10 @@ let youngest: Chunk | null = null;
 let shared: Chunk | null = null;
 /** The bytes of all chunks. */
 let total: usize = 0;
-/** It begins above whatever the compiler leaves in the marks of the module's data. */
+/**
+ * In the module's data, `mark` lies over the compiler's `mmInfo` and `gcInfo`, so this begins above
+ * those. `chunk` lies over `gcInfo2`, which must be 0. Check both when the compiler changes.
+ */
 let collection: u64 = 1 << 32;
 
 @inline
@@ -70,7 +74,7 @@ function footprint(length: usize): usize {
   return (offsetof<Header>() + length + ALIGNMENT - 1) & ~(ALIGNMENT - 1);
 }
 
-/** The contents are not zeroed: under the stub runtime, the compiler and its library do that. */
+/** The contents are not zeroed: under the stub runtime, whoever needs zeros writes them. */
 export function create(length: usize, classId: u32): usize {
   assert(length <= OBJECT_MAXSIZE);
   const size = footprint(length);
@@ -151,6 +155,9 @@ function collectAfter(last: Chunk | null): void {
 /**
  * Bounds the garbage of a loop that an input can make long (R4). Make one just before the loop.
  * It keeps every object that is older than itself, and so all that the loop's callers hold.
+ *
+ * Never tidy an outer scope while an inner one is in use, since its `last` could be freed. Nor tidy
+ * inside `map` or an array literal, whose unfilled places would be taken for references.
  */
 export class Scope {
   private readonly last: Chunk | null = youngest;
