@@ -56,7 +56,7 @@ export class Run {
   output: Uint8Array = EMPTY;
   /** Why a service stopped it. */
   fault: Outcome | null = null;
-  /** Each service is one round of it. */
+  /** Tidied at each service. It must be younger than all that the callers hold. */
   readonly scope: Scope = new Scope();
 
   constructor(

@@ -338,7 +338,7 @@ export class Tree {
   remove(key: usize, length: i32): Entry | null {
     const leaf = this.locate(key, length);
     if (this.found < 0) return null;
-    // Mending may free a leaf.
+    // Mending may free a leaf. Without that, only the first slot concerns the branches above.
     if (leaf.count <= MIN_SLOTS) this.recent.fill(null);
     else if (this.found > 0) return leaf.takeAt(this.found);
 

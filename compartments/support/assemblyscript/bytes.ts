@@ -12,7 +12,7 @@ export function ascii(text: string): Uint8Array {
   return Uint8Array.wrap(String.UTF8.encode(text));
 }
 
-/** Holds whatever its memory did, so write each byte before it is read. It touches no page. */
+/** Holds whatever its memory did, so write each byte before it is read. */
 export function unfilled(length: i32): Uint8Array {
   return Uint8Array.wrap(changetype<ArrayBuffer>(__new(length, idof<ArrayBuffer>())));
 }

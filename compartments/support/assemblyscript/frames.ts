@@ -74,7 +74,10 @@ class Pipe {
 
 const pipe: Pipe = new Pipe();
 
-/** Runs a compartment until its input ends. Execution's collector needs it to be a global. */
+/**
+ * Runs a compartment until its input ends. A global must hold the compartment, as one holds
+ * `pipe`, since Execution's collector sees no locals.
+ */
 export function serve(compartment: Compartment): void {
   const identity = compartment.identity;
   const hello = pipe.beginFrame();
