@@ -216,6 +216,7 @@ void map_undo(MapMark mark) {
 }
 
 void map_release_since(MapMark mark, Table table) {
+    // The changes that are left can no longer be undone. They only wait for `map_settle`.
     size_t kept = mark.changes_length;
     for (size_t offset = kept; offset < changes.length; offset += sizeof(Change)) {
         Change change = *(Change *)(changes.data + offset);

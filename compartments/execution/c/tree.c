@@ -18,8 +18,7 @@ static Bytes name_at(const Page *page, u32 index) {
 }
 
 static Bytes prefix_of(const Page *page) {
-    bool is_copied = page->shared <= sizeof page->prefix;
-    return (Bytes){is_copied ? page->prefix : item_name(page->least).data, page->shared};
+    return (Bytes){page->prefix, page->shared};
 }
 
 // By address, since a node that has moved can't be read there.
@@ -180,14 +179,17 @@ static void release_page(Page *page) {
 
 static void make_hints(Page *page) {
     page->least = least_of(page->children[0]);
-    page->shared = (u32)bytes_shared(name_at(page, 0), name_at(page, page->count - 1));
-    bytes_copy(page->prefix, bytes_before(name_at(page, 0), sizeof page->prefix));
+    // Cut first: a faulty import can hold a name of many megabytes, and split its page again and
+    // again (R4).
+    Bytes start = bytes_before(name_at(page, 0), sizeof page->prefix);
+    page->shared = (u32)bytes_shared(start, name_at(page, page->count - 1));
+    bytes_copy(page->prefix, start);
     for (u32 index = 0; index < MAX_CHILDREN; index++) {
         page->hints[index] = index < page->count ? hint_at(page, name_at(page, index)) : UINT64_MAX;
     }
 }
 
-// For a child that is new or goes by another name. The page's old least item must be readable.
+// For a child that is new or goes by another name.
 static void rename_child(Page *page, u32 index) {
     Bytes name = name_at(page, index);
     if (bytes_start_with(name, prefix_of(page))) {

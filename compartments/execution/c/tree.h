@@ -28,7 +28,7 @@ typedef struct {
 // All zeros is an empty one.
 typedef struct {
     Page *root;
-    Place fingers[32]; // Where searches ended: each page is null, or a leaf of this tree.
+    Place fingers[32]; // Where searches ended. Between them, each page is null or a leaf.
 } Tree;
 
 // A page goes by the name of the least item under it.
@@ -38,7 +38,7 @@ struct Page {
     Node *least;
     u32 count;
     u32 shared;              // All its children's names agree in this many first bytes.
-    u8 prefix[40];           // A copy of those, if they fit.
+    u8 prefix[40];           // A copy of those.
     u64 hints[MAX_CHILDREN]; // The eight bytes after them. Unused ones are UINT64_MAX.
     Node *children[MAX_CHILDREN];
 };

@@ -64,6 +64,8 @@ pub struct Flight<T> {
     candidates: Vec<Candidate>,
     sent: Millis,
     last_heard: Millis,
+    /// The least wait for the last seats of a read.
+    straggling: Millis,
     repeat_after: Millis,
 }
 
@@ -87,6 +89,7 @@ impl<T> Flight<T> {
             candidates,
             sent: now,
             last_heard: now,
+            straggling: READ_STRAGGLERS,
             repeat_after: REPEAT_AFTER.0,
         }
     }
@@ -174,14 +177,17 @@ impl<T> Flight<T> {
     pub fn call_reserve(&mut self, now: Millis) -> Option<Vec<Seat>> {
         let is_split = self.leading().map_or(0, BTreeSet::len) < self.heard.len();
         let is_needed = |reserve: &mut Reserve| is_split || now - self.sent > reserve.patience;
-        self.reserve.take_if(is_needed).map(|reserve| reserve.seats)
+        let reserve = self.reserve.take_if(is_needed)?;
+        // They are the slower seats, and start only now.
+        self.straggling = self.straggling.max(reserve.patience);
+        Some(reserve.seats)
     }
 
     pub fn is_hopeless_read(&self, now: Millis, rules: &Rules) -> bool {
         let best = self.leading().map_or(0, BTreeSet::len);
         let taken = self.last_heard.saturating_sub(self.sent);
         let patience = if self.heard.len() >= rules.quorum {
-            READ_TIMEOUT.min(taken + taken.max(READ_STRAGGLERS))
+            READ_TIMEOUT.min(taken + taken.max(self.straggling))
         } else {
             READ_TIMEOUT
         };

@@ -306,7 +306,8 @@ impl<T> Protocol<T> {
             }
             Reply::Outcomes { height, outcomes, leaf } if outcomes.len() == flight.calls.len() => {
                 self.lines.advance(height);
-                if flight.is_read() && self.panel.is_still_at(height) && flight.is_open_race {
+                let is_still = flight.is_read() && self.panel.note_height(height);
+                if is_still && flight.is_open_race {
                     let (reserve, taken) = flight.losers(&self.rules);
                     self.panel.elect(reserve, taken);
                 }

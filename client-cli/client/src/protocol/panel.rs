@@ -35,7 +35,7 @@ impl Panel {
     }
 
     /// Notes a read's height, and says whether nothing was written since the last one.
-    pub fn is_still_at(&mut self, height: Height) -> bool {
+    pub fn note_height(&mut self, height: Height) -> bool {
         let is_still = std::mem::replace(&mut self.height, height) == height;
         if !is_still {
             self.dissolve();

@@ -38,7 +38,11 @@ fn a_silent_or_lying_seat_brings_in_the_reserve_and_loses_its_place() {
         let mut rig = settled(&chain);
         rig.read();
         rig.answer(&chain, 1..3, &done(10));
-        if lies { rig.answer(&chain, 3..4, &done(9)) } else { rig.pass(20) }
+        if lies {
+            rig.answer(&chain, 3..4, &done(9))
+        } else {
+            rig.pass(20)
+        }
         assert_eq!((rig.results.len(), asked(&rig)), (0, &[0][..]));
         rig.answer(&chain, 0..1, &done(10));
         assert_eq!(rig.results.pop().unwrap().unwrap().height, 10);

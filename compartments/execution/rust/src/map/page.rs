@@ -25,7 +25,10 @@ pub fn entry_of(item: &[u8]) -> (&[u8], &[u8]) {
 /// Gives back spare room, so that real memory stays in proportion to the quota's count (R21).
 pub fn trim<T>(list: &mut Vec<T>) {
     if list.capacity() > list.len() + list.len() / 2 + 64 / size_of::<T>() {
-        list.shrink_to_fit();
+        // Shrunk in place, it would leave a hole just too small for the next list of its old size.
+        let mut exact = Vec::with_capacity(list.len());
+        exact.append(list);
+        *list = exact;
     }
 }
 
@@ -117,6 +120,18 @@ impl Page {
         let items = self.items.split_off(start.into());
         let starts = self.starts.drain(index..).map(|it| it - start).collect();
         trim(&mut self.items);
+        trim(&mut self.starts);
         Self { items, starts }
     }
+}
+
+#[test]
+fn a_page_that_is_split_moves_out_of_the_room_that_it_had() {
+    let item = |key: u8| splitbft_wire::encode(&(super::PUT, vec![key], Vec::<u8>::new()));
+    let mut page = Page::of(item(0));
+    (1..200).for_each(|key| page.insert(key.into(), &item(key)));
+    let old = page.items.as_ptr();
+    assert_eq!(page.split_off(1).first_key(), [1]);
+    assert_eq!((page.items.capacity(), page.starts.capacity()), (item(0).len(), 1));
+    assert_ne!(page.items.as_ptr(), old);
 }

@@ -68,6 +68,7 @@ impl Pages {
     /// Stores a Put, and returns the one that had its key.
     pub fn insert(&mut self, item: Cow<[u8]>) -> Option<Item> {
         let (key, mut old) = (key_of(&item), None);
+        // Each round stores the item, or splits its page. There is no round if there is no page.
         while let Some(((group, number), found)) = self.locate(key) {
             let page = &mut self.groups[group][number];
             let (Ok(index) | Err(index)) = found;
@@ -103,7 +104,19 @@ impl Pages {
         if pages.is_empty() {
             self.groups.remove(group);
         }
+        // Otherwise deletes could leave a group for each entry, and each later one move them all.
+        self.join_with_next(group);
+        self.join_with_next(group.saturating_sub(1));
         Some(item)
+    }
+
+    fn join_with_next(&mut self, group: usize) {
+        if let Some([pages, next, ..]) = self.groups.get_mut(group..)
+            && pages.len() + next.len() <= GROUP / 2
+        {
+            pages.append(next);
+            self.groups.remove(group + 1);
+        }
     }
 
     fn add(&mut self, (group, index): Place, page: Page) {
@@ -193,6 +206,8 @@ fn pages_behave_as_a_plain_ordered_map() {
             };
             assert_eq!(old.map(|item| entry_of(&item).1.to_vec()), expected, "seed {seed}");
             assert_eq!(pages.get(&key), model.get(&key).map(Vec::as_slice), "seed {seed}");
+            let sizes = pages.groups.windows(2).map(|pair| pair[0].len() + pair[1].len());
+            assert!(sizes.min().is_none_or(|least| least > GROUP / 2), "seed {seed}");
             let count = if step % 100 == 0 { usize::MAX } else { 3 };
             let above = model.range(key.clone()..).map(|(key, value)| (&key[..], &value[..]));
             let below = model.range(..key.clone()).map(|(key, value)| (&key[..], &value[..]));
