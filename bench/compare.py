@@ -52,6 +52,7 @@ def parts(plot: Path) -> dict[str, Part]:
         "puts": rates.puts,
         "large": rates.large_puts,
         "reads": rates.reads,
+        "unsplit": rates.splitting,
         "keys": rates.many_keys,
         "failover": lifetime.failover,
         "idle": lifetime.idle,

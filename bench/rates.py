@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 
 import clusters
+import unsplit
 from clusters import Cluster, Load, Sample
 from report import Row, Target, at_least, at_most, spread
 from rounds import (
@@ -29,10 +30,14 @@ GET = Load(1, reads=True)
 LONE_GET = GET._replace(keys=100)
 LARGE_PUT = Load(1024, value_bytes=1024)
 LARGE_IN_FLIGHT = (512, 1024, 2048, 4096)
+READS_IN_FLIGHT = (2048, 4096, 8192, 16384)
 MOST_P99_MS = 100
 # Finer than for a best rate, since the bound on p99 falls between two of them.
 BOUNDED_IN_FLIGHT = (256, 512, 1024, 1536, 2048, 3072, 4096, 6144)
 WARM_UP = Load(1024)
+# Answers come in waves as large as the load, so a rate has steps of one wave in a round. Where the
+# two sides are close, rounds are this much longer, for finer steps.
+FINER = 1.5
 MANY_KEYS = 1_000_000
 FILL_PATIENCE_SECONDS = 600
 
@@ -95,7 +100,7 @@ def reads(setting: Setting) -> Iterator[Row]:
     with setting.etcd() as members, setting.dev() as dev:
         etcd, own = members.cluster(), dev.cluster()
         entrants = [
-            at_our_best(own, GET, setting.seconds),
+            at_our_best(own, GET, setting.seconds, READS_IN_FLIGHT),
             at_etcds_best(etcd, GET, setting.seconds),
             at_etcds_best(dev.gateway(ETCD_PROGRAMS), GET, setting.seconds),
         ]
@@ -105,10 +110,27 @@ def reads(setting: Setting) -> Iterator[Row]:
         yield lone_row("One read on an idle cluster", (own, etcd), LONE_GET, 1, setting)
 
 
-def among_many_keys(setting: Setting, load: Load) -> Sample:
+def splitting(setting: Setting) -> Iterator[Row]:
+    """Against the same protocol unsplit. All-Rust tells splitting's cost from the languages'."""
+    with (
+        setting.folder() as folder,
+        unsplit.cluster(setting.program, folder) as native,
+        setting.dev() as diverse,
+        setting.dev("--mix=rust") as rust,
+    ):
+        sides = [native, diverse.cluster(), rust.cluster("all-Rust")]
+        for side in sides:
+            fill_history(side)
+        entrants = [at_our_best(side, PUT, setting.seconds) for side in sides]
+        theirs, ours, in_rust = alternate(entrants, setting.rounds, FINER * setting.seconds)
+        yield rate_row("Batched puts, beside the protocol unsplit", ours, theirs, 0.85)
+        yield rate_row("The same, with every compartment in Rust", in_rust, theirs, None)
+
+
+def among_many_keys(setting: Setting, load: Load, seconds: float) -> Sample:
     """Write every key to a new cluster, which also fills its history, then measure overwrites."""
     with setting.dev() as dev:
-        command = dev.command("bench", *load.flags(), "--fill", f"--seconds={setting.seconds}")
+        command = dev.command("bench", *load.flags(), "--fill", f"--seconds={seconds}")
         start = time.monotonic()
         with clusters.serve(command, dev.directory.parent / "bench.log") as client:
             client.wait_for(lambda line: line.endswith("}"), FILL_PATIENCE_SECONDS)
@@ -130,9 +152,9 @@ def many_keys(setting: Setting) -> Iterator[Row]:
     with setting.dev() as dev:
         fill_history(dev.cluster())
         few, load = at_our_best(dev.cluster(), PUT, setting.seconds)
-        many = load._replace(keys=MANY_KEYS)
+        many, seconds = load._replace(keys=MANY_KEYS), FINER * setting.seconds
         turns = [
-            (among_many_keys(setting, many), measure(few, load, setting.seconds))
+            (among_many_keys(setting, many, seconds), measure(few, load, seconds))
             for _ in range(setting.rounds)
         ]
     ours, theirs = zip(*turns, strict=True)
