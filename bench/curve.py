@@ -8,9 +8,9 @@ from rounds import fill_history, measure
 from setting import Setting
 
 # Of each side's saturated rate. The last is more than it can bear.
-SHARES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1.1)
+SHARES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1.2)
 # These saturate each side, and then cap what an open loop has under way.
-OUR_LOAD = Load(16384)
+OUR_LOAD = Load(8192)
 ETCD_LOAD = Load(2048)
 
 
