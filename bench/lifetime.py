@@ -15,7 +15,7 @@ from setting import ETCD_PROGRAMS, Setting
 MOST_IDLE_MB = 250
 MOST_IDLE_PERCENT = 1
 # Lets what a start set going come to its end.
-CALM_SECONDS = 2
+CALM_SECONDS = 5
 FAILOVER_PATIENCE_SECONDS = 60
 
 

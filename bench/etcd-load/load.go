@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -52,7 +53,7 @@ func measure(members []string, prefix string) (*loadReport, error) {
 		defer client.Close()
 		l.clients = append(l.clients, client)
 	}
-	for i := range *keyCount {
+	for _, i := range rand.Perm(*keyCount) {
 		l.keys = append(l.keys, fmt.Sprintf("%s%06d", prefix, i))
 	}
 

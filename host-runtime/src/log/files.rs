@@ -4,6 +4,7 @@ use splitbft_wire::limits::MAX_FRAME;
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io;
+use std::num::NonZeroU64;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
@@ -25,6 +26,14 @@ pub trait Files {
 pub const MAX_FILE: u64 = 3 * MAX_FRAME as u64;
 /// Past this many, all are closed, and opened again as needed.
 const OPEN_FILES: usize = 16;
+const LARGE_WRITE: usize = 128 * 1024;
+
+/// Drops the clean pages among a file's first `length` bytes, or among all.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn uncache(file: &File, length: Option<NonZeroU64>) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(file, 0, length, rustix::fs::Advice::DontNeed);
+}
 
 pub struct Directory {
     path: PathBuf,
@@ -64,7 +73,13 @@ impl Files for Directory {
     }
 
     fn write(&mut self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        self.file(name, true)?.0.write_all_at(bytes, offset)
+        let (file, _) = self.file(name, true)?;
+        // A busy log is seldom read, and in a virtual machine a fresh page costs far more than a
+        // used one. So its earlier pages go back to the kernel, to take this write.
+        if bytes.len() >= LARGE_WRITE && offset > 0 {
+            uncache(file, NonZeroU64::new(offset));
+        }
+        file.write_all_at(bytes, offset)
     }
 
     fn truncate(&mut self, name: &str, length: u64) -> io::Result<()> {
@@ -74,11 +89,8 @@ impl Files for Directory {
     fn sync(&mut self, name: &str) -> io::Result<()> {
         let path = self.path.clone();
         let (file, named) = self.file(name, false)?;
-        file.sync_data().inspect_err(|_| {
-            // Linux marks the pages clean although they were not written, and would go on serving them.
-            #[cfg(target_os = "linux")]
-            let _ = rustix::fs::fadvise(&*file, 0, None, rustix::fs::Advice::DontNeed);
-        })?;
+        // Linux marks the pages clean although they were not written, and would go on serving them.
+        file.sync_data().inspect_err(|_| uncache(file, None))?;
         // A deleted file goes on taking writes, which no restart would find.
         if file.metadata()?.nlink() == 0 {
             return Err(io::Error::new(io::ErrorKind::NotFound, format!("{name} was deleted")));

@@ -1,6 +1,6 @@
 //! `splitbft bench`: loads a cluster with one workload, and reports its rate and latency.
 //!
-//! bench/etcd-load measures etcd by the closed loop's method. Change the two together.
+//! bench/etcd-load measures etcd by the same method. Change the two together.
 
 mod load;
 mod options;
@@ -16,7 +16,6 @@ use crate::{connection, exit, signals};
 use anyhow::{Context, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use options::{Settings, Workload};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use scratch::Scratch;
 use splitbft_client::{Client, Config};
 use std::process::ExitCode;
@@ -71,9 +70,8 @@ pub async fn run(options: Options, json: bool) -> anyhow::Result<ExitCode> {
 }
 
 async fn connect(options: &connection::Options, count: usize) -> anyhow::Result<Vec<Client>> {
-    // Each client has a socket to each host, which can pass the usual soft limit.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    // Each client has a socket to each host.
+    connection::allow_many_sockets();
     let config = options.config()?;
     let mut clients = vec![options.connect_by(&config).await?];
     // The first stores the point for all, so that they don't compete for the file.

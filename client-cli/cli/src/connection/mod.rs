@@ -4,6 +4,7 @@ pub mod values;
 
 use crate::exit;
 use crate::receipt::Destination;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use splitbft_client::{Client, Config, Error};
 use splitbft_wire::limits::{MAX_IDEMPOTENCY_KEY, MAX_PRINCIPAL_NAME};
 use std::path::PathBuf;
@@ -16,6 +17,12 @@ pub const DEFAULT_CLUSTER: &str = ".splitbft/dev";
 /// The ids of the fields of [`Options`], which are also their long names.
 pub const FLAGS: [&str; 7] =
     ["cluster", "timeout", "as", "idempotency-key", "accept-rollback", "receipt", "save-reply"];
+
+/// Raises the soft limit on open files, which is usually 1,024. If it stays, fewer sockets open.
+pub fn allow_many_sockets() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "connection")]

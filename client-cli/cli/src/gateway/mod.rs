@@ -10,7 +10,6 @@ pub use files::{read_secret, read_text};
 use crate::exit::{self, Usage};
 use crate::{connection, logging, signals, status};
 use anyhow::{Context, bail};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use splitbft_client::{Client, Config};
 use splitbft_gateway::tls::Tls;
@@ -170,9 +169,7 @@ pub async fn connect(
     settings: Settings,
     config: Config,
 ) -> anyhow::Result<Gateway> {
-    // The usual soft limit is below the limit on connections. If it stays, fewer are accepted.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    connection::allow_many_sockets();
     let config = Config { stores_points: false, ..config };
     let client = Client::connect(&config).await?;
     let asking = Config { accept_rollback: false, ..config.clone() };

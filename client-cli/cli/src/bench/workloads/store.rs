@@ -2,6 +2,7 @@
 
 use super::{Run, Work, Worker, chance};
 use anyhow::{Result, bail, ensure};
+use rand::seq::SliceRandom;
 use splitbft_client::kv::api::{self, KeyRange, Range, Request, Response};
 use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
 
@@ -15,8 +16,11 @@ pub struct Keys {
 impl Keys {
     pub fn new(run: &Run) -> Self {
         let (prefix, count) = (run.scratch().prefix, run.settings.keys.unwrap_or_default());
+        // Keys in order would flatter a store that remembers where it last looked.
+        let mut indices: Vec<_> = (0..count).collect();
+        indices.shuffle(&mut rand::rng());
         Self {
-            names: (0..count).map(|index| format!("{prefix}{index:06}")).collect(),
+            names: indices.iter().map(|index| format!("{prefix}{index:06}")).collect(),
             value: vec![b'x'; run.settings.value_size.unwrap_or_default()],
             next: 0.into(),
         }
