@@ -315,6 +315,18 @@ def dev(program: Path, directory: Path, *options: str) -> Iterator[Dev]:
         yield Dev(program, cluster, server)
 
 
+def found(program: Path, folder: Path, addresses: Sequence[str], settings: str = "") -> Path:
+    """Found a cluster on waiting nodes, with more TOML if given. Returns its client directory."""
+    owner, file = folder / "owner", folder / "cluster.toml"
+    key = output_of([str(program), "owner", "new", str(owner)]).strip()
+    lines = ["version = 1", "threshold = 1", "accept_unprotected = true", settings]
+    lines.append(f'[[owner]]\nname = "owner"\nkey = "{key}"')
+    lines += [f'[[replica]]\naddress = "{address}"' for address in addresses]
+    file.write_text("\n".join(lines))
+    output_of([str(program), "init", str(file), f"--owner={owner}"], START_SECONDS)
+    return folder / "client"
+
+
 @contextmanager
 def splitbft(program: Path, directory: Path, *options: str) -> Iterator[Cluster]:
     """The cluster that `splitbft dev` runs."""

@@ -9,7 +9,7 @@ import delay
 import harness
 import network
 import rounds
-from clusters import ETCD_MEMBERS, REPLICAS, BenchError, Dev, Load, Place, output_of
+from clusters import ETCD_MEMBERS, REPLICAS, BenchError, Dev, Load, Place
 from network import ip
 from report import figure, print_table, ratio, spread
 from rounds import alternate, at_etcds_best, at_our_best, fill_history
@@ -39,10 +39,6 @@ def lay_network() -> None:
 @contextmanager
 def founded(program: Path, folder: Path) -> Iterator[Dev]:
     """A diverse cluster with each node in its namespace, which `dev` cannot start."""
-    owner, settings = folder / "owner", folder / "cluster.toml"
-    key = output_of([str(program), "owner", "new", str(owner)]).strip()
-    lines = ["version = 1", "threshold = 1", "accept_unprotected = true"]
-    lines += ["[[owner]]", "name = 'owner'", f"key = '{key}'"]
     with ExitStack() as stack:
         for replica in range(REPLICAS):
             name, endpoint = f"replica-{replica}", network.endpoint(replica)
@@ -50,10 +46,8 @@ def founded(program: Path, folder: Path) -> Iterator[Dev]:
             serving = clusters.serve([*network.inside(replica), *command], folder / f"{name}.log")
             node = stack.enter_context(serving)
             node.wait_for(lambda line: line.startswith("listening"))
-            lines += ["[[replica]]", f"address = '{endpoint}'"]
-        settings.write_text("\n".join(lines))
-        output_of([str(program), "init", str(settings), f"--owner={owner}"], clusters.START_SECONDS)
-        yield Dev(program, folder / "client", node)
+        endpoints = [network.endpoint(replica) for replica in range(REPLICAS)]
+        yield Dev(program, clusters.found(program, folder, endpoints), node)
 
 
 def place(member: int) -> Place:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from clusters import REPLICAS, BenchError, Cluster, Dev, Server, output_of, serve
+from clusters import REPLICAS, BenchError, Cluster, Dev, Server, found, serve
 from processes import KINDS
 
 LISTENING = "listening on "
@@ -17,19 +17,14 @@ def address_of(server: Server) -> str:
     return next(it for it in server.lines() if it.startswith(LISTENING)).removeprefix(LISTENING)
 
 
-def cluster_file(owner_key: str, addresses: list[str], replica: Path) -> str:
-    """The settings of `splitbft dev`, but allowing the replica's program as each module."""
+def allowing(replica: Path) -> str:
+    """The settings that allow the replica's program as each module."""
     measurement = hashlib.sha256(replica.read_bytes()).hexdigest()
-    tables = [
-        'version = 1\nthreshold = 1\naccept_unprotected = true\nmix = "rust"',
-        f'[[owner]]\nname = "owner"\nkey = "{owner_key}"',
-        *(f'[[replica]]\naddress = "{address}"' for address in addresses),
-        *(
-            f'[[module]]\ncompartment = "{kind}"\nsource = "{measurement}"\nlanguage = "rust"'
-            for kind in KINDS[1:]
-        ),
-    ]
-    return "\n".join(tables)
+    modules = (
+        f'[[module]]\ncompartment = "{kind}"\nsource = "{measurement}"\nlanguage = "rust"'
+        for kind in KINDS[1:]
+    )
+    return "\n".join(['mix = "rust"', *modules])
 
 
 @contextmanager
@@ -45,12 +40,9 @@ def cluster(program: Path, directory: Path) -> Iterator[Cluster]:
         for name in (f"unsplit-{index}" for index in range(REPLICAS)):
             command = [str(replica), f"--dir={home / name}", "--listen=127.0.0.1:0"]
             servers.append(stack.enter_context(serve(command, home / f"{name}.log")))
-        owner, file = home / "owner", home / "cluster.toml"
-        owner_key = output_of([str(program), "owner", "new", str(owner)]).strip()
-        file.write_text(cluster_file(owner_key, list(map(address_of, servers)), replica))
-        output_of([str(program), "init", str(file), f"--owner={owner}"])
+        client = found(program, home, list(map(address_of, servers)), allowing(replica))
         # Its client commands are those of `dev`.
-        founded = Dev(program, home / "client", servers[0]).cluster("unsplit")
+        founded = Dev(program, client, servers[0]).cluster("unsplit")
 
         def check() -> None:
             for server in servers:
